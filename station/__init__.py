@@ -1,0 +1,1 @@
+"""Real-time camera inspection."""

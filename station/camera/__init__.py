@@ -1,0 +1,1 @@
+"""Frames from devices, video files and folders."""

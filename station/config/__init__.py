@@ -1,0 +1,1 @@
+"""The files that users write: part definitions and station settings."""

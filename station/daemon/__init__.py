@@ -1,0 +1,1 @@
+"""The running station: wiring, threads and processes."""

@@ -1,0 +1,21 @@
+"""Errors that a user can act on. The command line prints them with no traceback."""
+
+
+class StationError(Exception):
+    """The message names the cause and, where there is one, the fix."""
+
+
+class ConfigError(StationError):
+    """A part definition or station configuration is wrong."""
+
+
+class ImageError(StationError):
+    """An image cannot be read, or does not suit the model."""
+
+
+class ModelError(StationError):
+    """A model file is damaged, too new or inconsistent."""
+
+
+class TrainingError(StationError):
+    """The images and boxes given cannot make a trustworthy model."""

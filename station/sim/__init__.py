@@ -1,0 +1,1 @@
+"""The simulated line: rendered parts and a PLC."""

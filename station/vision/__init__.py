@@ -1,0 +1,1 @@
+"""Is this part good? Pixels in, findings out; no I/O."""
