@@ -1,0 +1,114 @@
+"""A station's configuration file."""
+
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+from msgspec import Meta, Struct
+from msgspec.structs import asdict, replace
+
+from station.config.bus import BusConfig
+from station.config.camera import CameraConfig
+from station.config.history import HistoryConfig
+from station.config.line import LineConfig
+from station.config.model import ModelConfig
+from station.config.monitor import MonitorConfig
+from station.config.plc import ActuatorConfig, Input, PlcConfig
+from station.config.toml_file import read_toml
+
+Table = TypeVar("Table", bound=Struct)
+
+
+class StationConfig(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    """`name` is the file's own, if absent. With no `[plc]`, verdicts are only published."""
+
+    name: Annotated[str, Meta(max_length=64)] = ""
+    camera: CameraConfig
+    model: ModelConfig
+    line: LineConfig = LineConfig()
+    plc: PlcConfig | None = None
+    actuator: ActuatorConfig = ActuatorConfig()
+    bus: BusConfig = BusConfig()
+    history: HistoryConfig = HistoryConfig()
+    monitor: MonitorConfig = MonitorConfig()
+
+    def __post_init__(self) -> None:
+        if self.plc is None and self.line.trigger in ("plc", "photo-eye"):
+            raise ValueError(
+                f'trigger = "{self.line.trigger}" needs a [plc] table with a port; '
+                'without one, set [line] trigger to "vision" or "every-frame"'
+            )
+        if self.plc and self.plc.drives_outputs:
+            self._check_actuator(self.plc)
+        elif self.actuator != ActuatorConfig():
+            raise ValueError('[actuator] needs [plc] protocol = "modbus-master" or "relay"; otherwise the PLC rejects')
+        if self.line.confirm_reject_ms:
+            self._check_bin_sensor()
+        if self.plc and self.plc.photo_eye is not None and self.photo_eye is None:
+            raise ValueError('[plc] photo_eye is not used: set [line] trigger = "photo-eye", or remove it')
+
+    @property
+    def control_socket(self) -> Path:
+        return self.bus.control or self.history.path / "control.sock"
+
+    @property
+    def photo_eye(self) -> Input | None:
+        """The input that triggers. Relay boards and I/O modules cannot send a trigger any other way."""
+        if self.plc is None:
+            return None
+        if self.line.trigger != "photo-eye" and not (self.line.trigger == "plc" and self.plc.drives_outputs):
+            return None
+        if self.plc.photo_eye is not None:
+            return self.plc.photo_eye
+        return 0 if self.plc.protocol == "modbus-master" else "cts"
+
+    @property
+    def pulse_delay_ms(self) -> float:
+        return self.actuator.delay_ms or self.line.budget_ms
+
+    @property
+    def pulse_output(self) -> int:
+        assert self.plc is not None
+        return self.plc.first_output if self.actuator.output is None else self.actuator.output
+
+    def _check_actuator(self, plc: PlcConfig) -> None:
+        actuator = self.actuator
+        outputs = [n for n in (self.pulse_output, actuator.ready_output, actuator.heartbeat_output) if n is not None]
+        ready_expires = actuator.ready_output is not None and plc.module == "waveshare"
+        if len(set(outputs)) < len(outputs):
+            raise ValueError("[actuator] output, ready_output and heartbeat_output must all differ")
+        if plc.protocol == "relay" and not all(1 <= output <= 255 for output in outputs):
+            raise ValueError("[actuator] relay channels are numbered from 1 to 255")
+        if plc.module == "waveshare" and (actuator.pulse_ms % 100 or max(outputs) > 254):
+            raise ValueError("[actuator] a waveshare module needs pulse_ms in steps of 100, and outputs up to 254")
+        if self.pulse_delay_ms < self.line.budget_ms:
+            raise ValueError(
+                "[actuator] delay_ms must be at least [line] budget_ms, or a pulse is due before its verdict"
+            )
+        if actuator.mode == "pulse-on-reject" and actuator.heartbeat_output is None and not ready_expires:
+            raise ValueError(
+                '[actuator] mode = "pulse-on-reject" would ship every part if the station died. Wire an output '
+                'that stops the line by itself: heartbeat_output, or ready_output with [plc] module = "waveshare"'
+            )
+
+    def _check_bin_sensor(self) -> None:
+        if self.plc is None or (self.plc.drives_outputs and self.plc.bin_sensor is None):
+            raise ValueError("[line] confirm_reject_ms needs a sensor: set [plc] bin_sensor")
+        earliest_ms = self.pulse_delay_ms if self.plc.drives_outputs else self.line.budget_ms
+        if (self.line.confirm_reject_ms or 0) <= earliest_ms:
+            raise ValueError(f"[line] confirm_reject_ms counts from the trigger, so it must be over {earliest_ms:g}")
+
+
+def load_station_config(path: Path) -> StationConfig:
+    """Read and check the file. Every path in the result is absolute."""
+    config = _anchored(read_toml(path, StationConfig), path.absolute().parent)
+    return replace(config, name=config.name or path.stem, camera=config.camera.anchored(path.absolute().parent))
+
+
+def _anchored(table: Table, folder: Path) -> Table:
+    changes: dict[str, object] = {}
+    for key, value in asdict(table).items():
+        if isinstance(value, Path):
+            changes[key] = folder / value.expanduser()
+        elif isinstance(value, Struct):
+            changes[key] = _anchored(value, folder)
+    return replace(table, **changes)
