@@ -1,0 +1,40 @@
+"""Lines of the ASCII protocol: `$FIELD,FIELD*HH` and CR LF, where HH is the XOR of the bytes between $ and *."""
+
+import re
+from functools import reduce
+from operator import xor
+
+MAX_LINE_BYTES = 128
+LINE = re.compile(rb"\$([^$*\x00-\x1f\x7f-\xff]+)(?:\*([0-9A-Fa-f]{2}))? *")
+
+
+def encode_line(*fields: object) -> bytes:
+    body = ",".join(map(str, fields)).encode("ascii")
+    return b"$%s*%02X\r\n" % (body, reduce(xor, body, 0))
+
+
+class LineDecoder:
+    """Bytes in, lists of fields out, however the bytes are split. A `$` always starts a line afresh."""
+
+    def __init__(self) -> None:
+        self.garbled = 0
+        self._partial = b""
+
+    def feed(self, data: bytes) -> list[list[str]]:
+        *lines, partial = re.split(rb"[\r\n]", self._partial + data)
+        # One byte past the limit is enough to refuse the line when its end comes.
+        self._partial = _from_last_start(partial)[: MAX_LINE_BYTES + 1]
+        decoded = [_fields(_from_last_start(line)) for line in lines if line]
+        self.garbled += decoded.count(None)
+        return [fields for fields in decoded if fields]
+
+
+def _from_last_start(line: bytes) -> bytes:
+    return line[max(line.rfind(b"$"), 0) :]
+
+
+def _fields(line: bytes) -> list[str] | None:
+    match = LINE.fullmatch(line) if len(line) <= MAX_LINE_BYTES else None
+    if match is None or (match[2] and int(match[2], 16) != reduce(xor, match[1])):
+        return None
+    return match[1].decode().split(",")
