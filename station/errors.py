@@ -1,5 +1,9 @@
 """Errors that a user can act on. The command line prints them with no traceback."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
 
 class StationError(Exception):
     """The message names the cause and, where there is one, the fix."""
@@ -19,3 +23,12 @@ class ModelError(StationError):
 
 class TrainingError(StationError):
     """The images and boxes given cannot make a trustworthy model."""
+
+
+@contextmanager
+def file_errors(path: Path, kind: type[StationError] = StationError) -> Iterator[None]:
+    """Report the operating system's refusal as `kind`, under the name that the user gave."""
+    try:
+        yield
+    except OSError as error:
+        raise kind(f"{path}: {error.strerror or error}") from error

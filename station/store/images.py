@@ -1,0 +1,134 @@
+"""Image files in, monochrome pixels out."""
+
+import io
+import os
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, cast
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from station.config.part_rules import MAX_SIDE_PX
+from station.errors import ImageError, file_errors
+from station.records.photo import Pixels
+
+MAX_IMAGE_PIXELS = 25_000_000
+MAX_IMAGE_BYTES = 256 << 20
+IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".tif", ".tiff", ".pgm", ".ppm", ".pnm", ".webp"}
+FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "PPM", "WEBP")
+BIT_DEPTHS = (8, 10, 12, 14, 16)
+
+Samples = NDArray[np.uint8] | NDArray[np.uint16]
+
+# Pillow reads headers only. Its warnings are about metadata that we don't use and sizes that we refuse.
+warnings.filterwarnings("ignore", module=r"PIL\.")
+
+
+def list_images(folder: Path, recursive: bool = False) -> list[Path]:
+    """A folder's images in name order, without the hidden files that desktops leave behind."""
+    with file_errors(folder, ImageError):
+        entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
+    images = [entry for entry in entries if entry.suffix.lower() in IMAGE_SUFFIXES and not entry.is_dir()]
+    if recursive:
+        subfolders = (entry for entry in entries if entry.is_dir() and not entry.is_symlink())
+        images += [image for subfolder in subfolders for image in list_images(subfolder, recursive)]
+    return images
+
+
+def find_images(paths: Iterable[Path], recursive: bool = False) -> list[Path]:
+    """Expand the folders among `paths`, keeping the order given. A folder with no images is an error."""
+    found: list[Path] = []
+    for path in paths:
+        images = list_images(path, recursive) if path.is_dir() else [path]
+        if not images:
+            raise ImageError(f"{path}: has no PNG, JPEG, BMP, TIFF or PGM files; name the folder that holds the images")
+        found += images
+    return found
+
+
+def printable(path: Path | str) -> str:
+    """A file's name may hold bytes that are not UTF-8, which JSON and terminals refuse."""
+    return os.fsencode(path).decode(errors="replace")
+
+
+def read_image(path: Path, bit_depth: int = 8) -> Pixels:
+    """`bit_depth` is the model's: see `to_pixels`."""
+    return to_pixels(read_samples(path), str(path), bit_depth)
+
+
+def decode_image(data: bytes, name: str, bit_depth: int = 8) -> Pixels:
+    return to_pixels(decode_samples(data, name), name, bit_depth)
+
+
+def encode_png(pixels: Pixels) -> bytes:
+    return cv2.imencode(".png", pixels)[1].tobytes()
+
+
+def read_samples(path: Path) -> Samples:
+    with file_errors(path, ImageError):
+        if path.stat().st_size > MAX_IMAGE_BYTES or not path.is_file():
+            raise ImageError(f"{path}: is not an image file of at most {MAX_IMAGE_BYTES >> 20} MB")
+        return decode_samples(path.read_bytes(), str(path))
+
+
+def decode_samples(data: bytes, name: str) -> Samples:
+    """Upright monochrome samples, at the depth of the file."""
+    _check_size(data, name)
+    try:
+        samples = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH)
+    except cv2.error:
+        samples = None
+    if samples is None:
+        raise ImageError(f"{name}: is truncated or damaged; copy or capture it again")
+    return monochrome(samples, name)
+
+
+def monochrome(samples: NDArray[Any], name: str) -> Samples:
+    """Grey, BGR or BGRA to grey."""
+    if samples.dtype not in (np.uint8, np.uint16):
+        raise ImageError(f"{name}: has {samples.dtype} samples; it needs 8-bit or 16-bit unsigned ones")
+    if samples.ndim < 2 or samples.size == 0 or samples.shape[2:] not in ((), (1,), (3,), (4,)):
+        raise ImageError(f"{name}: has shape {samples.shape}; it needs (height, width) or 1, 3 or 4 channels")
+    if samples.shape[2:] in ((3,), (4,)):
+        return cast(Samples, cv2.cvtColor(samples, cv2.COLOR_BGR2GRAY))
+    return samples.reshape(samples.shape[:2])
+
+
+def bits_used(samples: Samples) -> int:
+    """The least depth that holds these samples. Training takes the greatest over all its images."""
+    if samples.dtype == np.uint8:
+        return 8
+    return next(depth for depth in BIT_DEPTHS[1:] if int(samples.max()) < 1 << depth)
+
+
+def to_pixels(samples: Samples, name: str, bit_depth: int) -> Pixels:
+    """Reduce 16-bit samples by the depth fixed at training, so that a dark image never passes for a bright one.
+
+    A model taught on 8-bit files takes 16-bit ones as using their whole range.
+    """
+    if samples.dtype == np.uint8:
+        return cast(Pixels, samples)
+    used = bits_used(samples)
+    if used > bit_depth > 8 or (bit_depth == 8 and used <= 12):
+        raise ImageError(
+            f"{name}: seems to hold {used}-bit values, but the model's bit depth is {bit_depth}; "
+            f"save it as the training images were saved, or train with --bit-depth {used}"
+        )
+    return (samples >> (8 if bit_depth == 8 else bit_depth - 8)).astype(np.uint8)
+
+
+def _check_size(data: bytes, name: str) -> None:
+    """Read the header alone, so that a small file cannot unpack into gigabytes."""
+    too_large = f"is over the limit of {MAX_IMAGE_PIXELS // 10**6} megapixels and {MAX_SIDE_PX} px a side; reduce it"
+    try:
+        width, height = Image.open(io.BytesIO(data), formats=FORMATS).size
+    except Image.DecompressionBombError:
+        raise ImageError(f"{name}: {too_large}") from None
+    except (OSError, ValueError, OverflowError):
+        raise ImageError(f"{name}: is truncated, or is not a PNG, JPEG, BMP, TIFF or PGM image") from None
+    if width * height > MAX_IMAGE_PIXELS or max(width, height) > MAX_SIDE_PX:
+        raise ImageError(f"{name}: at {width}×{height} it {too_large}")

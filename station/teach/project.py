@@ -1,0 +1,114 @@
+"""From files to a saved model: the one path behind `station train`, the teach page and the Python API."""
+
+import os
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from station.config.part_file import load_part
+from station.errors import ConfigError, ModelError, TrainingError
+from station.store.atomic import write_atomic
+from station.store.batch import map_on_cores
+from station.store.lesson import CarriedImage, Corrections, Geometry, Lesson
+from station.store.model_file import ModelFile, decode_model, encode_model, load_lesson, load_model
+from station.store.model_format import peek_part_name
+from station.teach.gather import extended_lesson, new_lesson, without_images
+from station.teach.training import train
+from station.vision.inspection import inspect
+from station.vision.model import Model
+
+Progress = Callable[[str, float], None]
+
+
+class Taught(NamedTuple):
+    """The report is `file.model.facts.report`. `unreadable` has a message for each image that was left out."""
+
+    file: ModelFile
+    unreadable: list[str]
+
+
+def teach(
+    source: Path,
+    good: Sequence[Path],
+    out: Path,
+    *,
+    bad: Sequence[Path] = (),
+    drop: Collection[str] = (),
+    part: Path | None = None,
+    previous: Path | None = None,
+    placed: Corrections | None = None,
+    geometry: Geometry | None = None,
+    bit_depth: int | None = None,
+    progress: Progress = lambda stage, fraction: None,
+) -> Taught:
+    """Train from a part file, or again from a model file and what it carries, and write `out`.
+
+    `good` and `bad` are image files or folders. With a model as `source`, `drop` names carried images to leave out and
+    `part` replaces its part definition. Nothing is written if a known-bad image that the `previous` model (by default
+    `source`) failed would now pass.
+    """
+    _check_out(out)
+    progress("Reading images", 0)
+    if _is_model(source):
+        if bit_depth is not None:
+            raise ConfigError("--bit-depth is fixed by a model's first training; leave it out")
+        lesson, unreadable = extended_lesson(without_images(load_lesson(source), drop), good, bad, geometry or {})
+        lesson = replace(lesson, part=load_part(part)) if part else lesson
+        previous = previous or source
+    elif drop or part:
+        raise ConfigError(f"--drop and --part change an existing model, and {source} is not one")
+    else:
+        lesson, unreadable = new_lesson(source, good, bad, bit_depth, geometry or {})
+    lesson = _with_corrections(lesson, placed or {})
+    model = _train(lesson, progress)
+    if previous:
+        _check_known_bad(model, lesson.bad, previous)
+    progress("Saving", 1)
+    file = decode_model(encode_model(model, lesson), str(out))
+    file.self_test()
+    write_atomic(out, file.data)
+    return Taught(file, unreadable)
+
+
+def _is_model(path: Path) -> bool:
+    return path.suffix.lower() == ".model" or peek_part_name(path) is not None
+
+
+def _check_out(out: Path) -> None:
+    """Fail before the long work, and never let a slip of the shell replace an image or a part file."""
+    if out.is_dir() or (out.exists() and not _is_model(out) and (out.stat().st_size or not out.is_file())):
+        raise ConfigError(f"{out}: exists and is not a model file; give --out a name such as part.model")
+    folder = next(parent for parent in out.absolute().parents if parent.exists())
+    if not (folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)):
+        raise ConfigError(f"{out}: {folder} is not a folder that you can write to; choose another --out")
+
+
+def _with_corrections(lesson: Lesson, placed: Corrections) -> Lesson:
+    """Add these, and forget whatever was said of images and components that have gone."""
+    images = {image.name for image in lesson.images}
+    components = {component.name for component in lesson.part.components}
+    merged = {**lesson.placed, **placed}
+    return replace(
+        lesson, placed={key: pose for key, pose in merged.items() if key[0] in images and key[1] in components}
+    )
+
+
+def _train(lesson: Lesson, progress: Progress) -> Model:
+    reference, *others = map_on_cores(CarriedImage.photo, lesson.images)
+    good, bad = others[: len(lesson.good)], others[len(lesson.good) :]
+    return train(lesson.part, reference, [reference, *good], bad, progress, lesson.placed, lesson.vouched)
+
+
+def _check_known_bad(model: Model, bad: Sequence[CarriedImage], previous: Path) -> None:
+    escapes = [image for image in bad if image.name in model.facts.report.escapes]
+    # A model from an older engine cannot be asked, so then every known-bad image must fail.
+    with suppress(ModelError):
+        old = load_model(previous).model
+        escapes = [image for image in escapes if inspect(old, image.photo().pixels).verdict != "pass"]
+    if escapes:
+        raise TrainingError(
+            f"the new model was not kept: it would pass the known-bad {', '.join(image.name for image in escapes)}; "
+            "check that the added images really are good"
+        )
