@@ -1,0 +1,78 @@
+"""A simulated PLC that speaks the ASCII protocol."""
+
+import threading
+import time
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+from station.plc.ascii_codec import LineDecoder, encode_line
+from station.sim.serial_port import PtyPort
+
+HEARTBEAT_TIMEOUT_S = 0.6
+
+
+class Reply(NamedTuple):
+    """`verdict` is P, F or E. `latency_ms` is by the PLC's clock, from sending the trigger to reading this."""
+
+    verdict: str
+    code: int
+    latency_ms: float
+
+
+class SimulatedPlc:
+    """`tally` counts replies by verdict. `strays` has those to no open trigger: repeated, or with an unknown tag."""
+
+    def __init__(self, path: Path) -> None:
+        self.port = PtyPort(path)
+        self.tally: Counter[str] = Counter()
+        self.strays: list[list[str]] = []
+        self._triggered_at: dict[str, float] = {}
+        self._replies: dict[str, Reply] = {}
+        self._ready_until = 0.0
+        self._news = threading.Condition()
+        self._closed = False
+        self._thread = threading.Thread(target=self._listen, name="plc", daemon=True)
+        self._thread.start()
+
+    @property
+    def station_ready(self) -> bool:
+        return time.monotonic() < self._ready_until
+
+    def send(self, *fields: object) -> None:
+        self.port.write(encode_line(*fields))
+
+    def trigger(self, tag: str) -> None:
+        self._triggered_at[tag] = time.monotonic()
+        self.send("TRIG", tag)
+
+    def reply(self, tag: str, timeout_s: float) -> Reply | None:
+        """Each reply can be taken once."""
+        with self._news:
+            self._news.wait_for(lambda: tag in self._replies, timeout_s)
+            return self._replies.pop(tag, None)
+
+    def close(self) -> None:
+        self._closed = True
+        self._thread.join()
+        self.port.unplug()
+
+    def _listen(self) -> None:
+        decoder = LineDecoder()
+        while not self._closed:
+            data = self.port.read(0.05)
+            now = time.monotonic()
+            for fields in decoder.feed(data):
+                self._receive(fields, now)
+
+    def _receive(self, fields: list[str], now: float) -> None:
+        match fields:
+            case ["HB", _, ready]:
+                self._ready_until = now + HEARTBEAT_TIMEOUT_S if ready == "1" else 0.0
+            case ["RES", tag, verdict, code] if tag in self._triggered_at:
+                with self._news:
+                    self.tally[verdict] += 1
+                    self._replies[tag] = Reply(verdict, int(code), (now - self._triggered_at.pop(tag)) * 1000)
+                    self._news.notify_all()
+            case ["RES", *_]:
+                self.strays.append(fields)

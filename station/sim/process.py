@@ -1,0 +1,48 @@
+"""A `station` command running beside the simulator, as a service manager would run it."""
+
+import os
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from station.errors import StationError
+
+STOP_TIMEOUT_S = 15
+
+
+class StationProcess:
+    """Standard output and error are added to `log`. The command and its children form one process group."""
+
+    def __init__(self, log: Path, *arguments: str | Path) -> None:
+        self.log, self._name = log, arguments[0]
+        with log.open("ab") as stream:
+            command = [sys.executable, "-m", "station", *arguments]
+            self._process = subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, stdout=stream, stderr=stream, process_group=0
+            )
+        self.pid = self._process.pid
+
+    def check_running(self) -> None:
+        if (code := self._process.poll()) is not None:
+            last_lines = self.log.read_text(errors="replace")[-2000:]
+            raise StationError(f"`station {self._name}` ended with code {code}:\n{last_lines}")
+
+    def signal_group(self, number: signal.Signals) -> None:
+        with suppress(ProcessLookupError):
+            os.killpg(self.pid, number)
+
+    def kill(self) -> None:
+        """Kill -9 of the main process alone, which leaves its children to notice by themselves."""
+        self._process.kill()
+        self._process.wait()
+
+    def stop(self) -> int:
+        """SIGTERM, then SIGKILL for whatever is left. Returns the exit code."""
+        if self._process.returncode is None:
+            self._process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(STOP_TIMEOUT_S)
+            self.signal_group(signal.SIGKILL)
+        return self._process.wait()

@@ -1,0 +1,84 @@
+"""Fixtures that every test folder shares. Session fixtures are read-only: copy a file before changing it."""
+
+import os
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+from contextlib import ExitStack
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from station.sim.boards import grid_board, small_board
+from station.sim.folder import write_part_folder
+from station.sim.line import SimulatedLine
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("seeded")
+
+# Wide enough that a busy machine causes no timeouts.
+ROOMY = {"line": {"budget_ms": 3000, "frame_wait_ms": 2000}, "camera": {"timeout_ms": 3000}}
+
+
+def taught(part_file):
+    from station.teach.project import teach
+
+    model_file = part_file.with_name("part.model")
+    teach(part_file, [part_file.with_name("train")], model_file)
+    return model_file
+
+
+@pytest.fixture(scope="session")
+def part_folder(tmp_path_factory):
+    """The small board: part.toml, reference.png, train/ (24), test/good (12) and test/KIND (12 in all)."""
+    return write_part_folder(small_board(), tmp_path_factory.mktemp("sensor"), train=24, test=12).parent
+
+
+@pytest.fixture(scope="session")
+def model_file(part_folder):
+    return taught(part_folder / "part.toml")
+
+
+@pytest.fixture(scope="session")
+def model(model_file):
+    from station.store.model_file import load_model
+
+    return load_model(model_file).model
+
+
+@pytest.fixture(scope="session")
+def other_board():
+    """Another product, for the same camera as the small board."""
+    return grid_board(240, 180, 4, seed=1)
+
+
+@pytest.fixture(scope="session")
+def other_model_file(other_board, tmp_path_factory):
+    return taught(write_part_folder(other_board, tmp_path_factory.mktemp("other"), train=16))
+
+
+@pytest.fixture
+def make_line(tmp_path_factory, model_file):
+    """`make_line(line={"stop_after_fails": 3})` starts the real daemon on the small board, and waits until it is ready.
+
+    Keywords are tables of the configuration. With `model=None` or `ready=False` it does not wait.
+    """
+    with ExitStack() as lines:
+
+        def make(model=model_file, assembly=None, ready=True, fps=60, **tables):
+            merged = {name: ROOMY.get(name, {}) | tables.get(name, {}) for name in ROOMY | tables}
+            folder = tmp_path_factory.mktemp("line")
+            line = lines.enter_context(SimulatedLine(folder, assembly or small_board(), model, merged, fps))
+            line.start()
+            if model and ready:
+                line.wait_ready()
+            return line
+
+        yield make
+
+
+@pytest.fixture
+def line(make_line):
+    return make_line()

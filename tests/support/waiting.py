@@ -1,0 +1,10 @@
+import time
+
+
+def wait_until(condition, timeout_s=30):
+    """Returns the condition's first true value."""
+    give_up = time.monotonic() + timeout_s
+    while not (value := condition()):
+        assert time.monotonic() < give_up, f"still false after {timeout_s} s"
+        time.sleep(0.01)
+    return value
