@@ -1,10 +1,15 @@
 """The `station` command. A command's module is imported only when it runs, so that the quick ones stay quick."""
 
+import os
+import signal
 import sys
+import traceback
+from importlib.metadata import version
 
 from cyclopts import App
 
 from station.errors import StationError
+from station.records.text import printable
 
 COMMANDS = {
     "demo": "Run a simulated line, with no hardware.",
@@ -18,6 +23,9 @@ COMMANDS = {
     "status": "Show the running station's state.",
     "watch": "Follow the running station in a terminal.",
     "reset": "Clear latched stops and standing alarms.",
+    "shadow": "Judge but reject nothing, for a while.",
+    "lot": "Set the lot that results are recorded under.",
+    "program": "Change over to a numbered program.",
     "doctor": "Check a station's set-up.",
     "io": "Trace the PLC link, or test-fire an output.",
     "model": "Check, compare, activate and roll back models.",
@@ -27,11 +35,26 @@ COMMANDS = {
 
 
 def main() -> None:
-    app = App(name="station", help="Camera inspection for production lines.")
+    """Exit with the command's code, or 2 on any error: 1 always means that a part or a check failed."""
+    # Read when numpy and OpenCV load. Our matrices are small, and a pool of spinning threads would delay verdicts.
+    os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", MKL_NUM_THREADS="1")
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
+    try:
+        _app()()
+    except BrokenPipeError:
+        # Whatever read our output, such as `head`, has seen enough. Python would complain again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(128 + signal.SIGPIPE)
+    except (StationError, OSError, MemoryError) as error:
+        print(f"station: {printable(error) or 'out of memory'}", file=sys.stderr)
+        sys.exit(2)
+    except Exception:
+        traceback.print_exc()
+        sys.exit(2)
+
+
+def _app() -> App:
+    app = App(name="station", help="Camera inspection for production lines.", version=lambda: version("station"))
     for name, summary in COMMANDS.items():
         app.command(f"station.cli.{name}:command", name=name, help=summary)
-    try:
-        app()
-    except StationError as error:
-        print(f"station: {error}", file=sys.stderr)
-        sys.exit(2)
+    return app

@@ -1,7 +1,6 @@
 """Image files in, monochrome pixels out."""
 
 import io
-import os
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
@@ -50,11 +49,6 @@ def find_images(paths: Iterable[Path], recursive: bool = False) -> list[Path]:
     return found
 
 
-def printable(path: Path | str) -> str:
-    """A file's name may hold bytes that are not UTF-8, which JSON and terminals refuse."""
-    return os.fsencode(path).decode(errors="replace")
-
-
 def read_image(path: Path, bit_depth: int = 8) -> Pixels:
     """`bit_depth` is the model's: see `to_pixels`."""
     return to_pixels(read_samples(path), str(path), bit_depth)
@@ -65,7 +59,8 @@ def decode_image(data: bytes, name: str, bit_depth: int = 8) -> Pixels:
 
 
 def encode_png(pixels: Pixels) -> bytes:
-    return cv2.imencode(".png", pixels)[1].tobytes()
+    """On noisy camera pictures, Huffman coding alone packs as well as the default in a third of the time."""
+    return cv2.imencode(".png", pixels, [cv2.IMWRITE_PNG_STRATEGY, cv2.IMWRITE_PNG_STRATEGY_HUFFMAN_ONLY])[1].tobytes()
 
 
 def read_samples(path: Path) -> Samples:

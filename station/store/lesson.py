@@ -4,13 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from station.config.part import Part
+from station.records.geometry import Geometry
 from station.records.photo import Photo
 from station.store.images import decode_image
 
 # (image, component) -> x, y, angle_deg: where a user says that the component really is.
 Corrections = Mapping[tuple[str, str], tuple[float, float, float]]
-# The camera settings that shape the picture, by name. Models taught on images from elsewhere have none.
-Geometry = Mapping[str, str]
 
 
 @dataclass(frozen=True)
@@ -29,6 +28,7 @@ class Lesson:
     """`good` does not repeat the reference. `bit_depth` is that of the files that were given.
 
     `vouched` names the good images that a user added on purpose, however unusual they look.
+    `geometry` is None if the images did not come through a station's camera.
     """
 
     part: Part
@@ -38,7 +38,7 @@ class Lesson:
     vouched: tuple[str, ...] = ()
     placed: Corrections = field(default_factory=dict)
     bit_depth: int = 8
-    geometry: Geometry = field(default_factory=dict)
+    geometry: Geometry | None = None
 
     @property
     def images(self) -> tuple[CarriedImage, ...]:

@@ -12,6 +12,7 @@ import msgspec
 
 from station.config.part_rules import check_part
 from station.errors import ModelError, StationError
+from station.records.geometry import Geometry
 from station.store.lesson import CarriedImage, Lesson
 from station.store.model_format import read_model_bytes, seal, unseal
 from station.store.model_manifest import ArrayEntry, Expectation, ImageEntry, Manifest, Placement
@@ -34,6 +35,15 @@ class ModelFile:
     @property
     def name(self) -> str:
         return self.lesson.part.name
+
+    def check_geometry(self, camera: Geometry) -> None:
+        """Raise ModelError unless this camera gives pictures like those that the model was taught on."""
+        size, taught = (self.model.facts.width, self.model.facts.height), self.lesson.geometry
+        if camera.size != size or taught not in (None, camera):
+            raise ModelError(
+                f"the model was taught on the camera geometry {taught or Geometry(*size)}, but the camera gives "
+                f"{camera}; restore the [camera] settings, or teach from new images"
+            )
 
     def self_test(self) -> None:
         """Raise ModelError unless the model judges some of its own images as it did when it was made."""
@@ -83,7 +93,7 @@ def encode_model(model: Model, lesson: Lesson) -> bytes:
         vouched=lesson.vouched,
         placed=tuple(Placement(image, component, pose) for (image, component), pose in lesson.placed.items()),
         bit_depth=cast(Any, lesson.bit_depth),
-        geometry=dict(lesson.geometry),
+        geometry=lesson.geometry,
         self_test=record_expectations(model, lesson),
     )
     payload = [*(array.tobytes() for array in arrays.values()), *(image.png for image in lesson.images)]

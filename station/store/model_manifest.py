@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from station.config.part import Part
 from station.errors import ModelError
+from station.records.geometry import Geometry
 from station.records.inspection import Verdict
 
 Count = Annotated[int, Meta(ge=0, lt=1 << 31)]
@@ -67,7 +68,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     vouched: tuple[str, ...]
     placed: tuple[Placement, ...]
     bit_depth: Literal[8, 10, 12, 14, 16]
-    geometry: dict[str, str]
+    geometry: Geometry | None
     self_test: Annotated[tuple[Expectation, ...], Meta(min_length=1, max_length=16)]
 
     def split(self, payload: memoryview) -> list[memoryview]:

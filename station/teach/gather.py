@@ -8,10 +8,12 @@ from typing import NamedTuple
 from station.config.part_file import load_part, reference_path
 from station.config.toml_file import suggestion
 from station.errors import ConfigError, ImageError, TrainingError
+from station.records.geometry import Geometry
+from station.records.text import printable
 from station.store.batch import map_on_cores
 from station.store.geometry_file import shared_geometry
-from station.store.images import Samples, bits_used, encode_png, find_images, printable, read_samples, to_pixels
-from station.store.lesson import CarriedImage, Geometry, Lesson
+from station.store.images import Samples, bits_used, encode_png, find_images, read_samples, to_pixels
+from station.store.lesson import CarriedImage, Lesson
 
 MAX_TRAINING_IMAGES = 2_000
 MAX_TRAINING_PIXELS = 1_500_000_000
@@ -25,7 +27,7 @@ class Gathered(NamedTuple):
 
 
 def new_lesson(
-    part_path: Path, good: Sequence[Path], bad: Sequence[Path], bit_depth: int | None, geometry: Geometry
+    part_path: Path, good: Sequence[Path], bad: Sequence[Path], bit_depth: int | None, geometry: Geometry | None
 ) -> Gathered:
     part = load_part(part_path)
     reference = reference_path(part_path, part)
@@ -49,7 +51,7 @@ def new_lesson(
     return Gathered(lesson, unreadable)
 
 
-def extended_lesson(lesson: Lesson, good: Sequence[Path], bad: Sequence[Path], geometry: Geometry) -> Gathered:
+def extended_lesson(lesson: Lesson, good: Sequence[Path], bad: Sequence[Path]) -> Gathered:
     """An image that the lesson already has is not added twice, but it is vouched for."""
     frame_pixels = lesson.reference.photo().pixels.size
     good_files, bad_files, unreadable = _read_files(good, bad, frame_pixels, len(lesson.images))
@@ -62,7 +64,7 @@ def extended_lesson(lesson: Lesson, good: Sequence[Path], bad: Sequence[Path], g
         good=all_good,
         bad=_distinct([*lesson.bad, *new_bad]),
         vouched=tuple(image.name for image in all_good if image.png in given or image.name in lesson.vouched),
-        geometry=shared_geometry((path.parent for path in (*good_files, *bad_files)), {**lesson.geometry, **geometry}),
+        geometry=shared_geometry((path.parent for path in (*good_files, *bad_files)), lesson.geometry),
     )
     _check_labels(extended)
     return Gathered(extended, unreadable)

@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 from station.config.part_file import load_part
 from station.errors import ConfigError, ModelError, TrainingError
+from station.records.geometry import Geometry
 from station.store.atomic import write_atomic
 from station.store.batch import map_on_cores
-from station.store.lesson import CarriedImage, Corrections, Geometry, Lesson
+from station.store.lesson import CarriedImage, Corrections, Lesson
 from station.store.model_file import ModelFile, decode_model, encode_model, load_lesson, load_model
 from station.store.model_format import peek_part_name
 from station.teach.gather import extended_lesson, new_lesson, without_images
@@ -54,13 +55,15 @@ def teach(
     if _is_model(source):
         if bit_depth is not None:
             raise ConfigError("--bit-depth is fixed by a model's first training; leave it out")
-        lesson, unreadable = extended_lesson(without_images(load_lesson(source), drop), good, bad, geometry or {})
-        lesson = replace(lesson, part=load_part(part)) if part else lesson
+        lesson, unreadable = extended_lesson(without_images(load_lesson(source), drop), good, bad)
+        if geometry and lesson.geometry not in (None, geometry):
+            raise TrainingError(f"{source}: was taught at {lesson.geometry}, not {geometry}; teach from new images")
+        lesson = replace(lesson, part=load_part(part) if part else lesson.part, geometry=lesson.geometry or geometry)
         previous = previous or source
     elif drop or part:
         raise ConfigError(f"--drop and --part change an existing model, and {source} is not one")
     else:
-        lesson, unreadable = new_lesson(source, good, bad, bit_depth, geometry or {})
+        lesson, unreadable = new_lesson(source, good, bad, bit_depth, geometry)
     lesson = _with_corrections(lesson, placed or {})
     model = _train(lesson, progress)
     if previous:

@@ -1,0 +1,60 @@
+"""What commands print for people. Names and paths are shown as they are, never as markup or control codes."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+from station.records.text import printable
+
+VERDICT_STYLES = {"pass": "green", "fail": "bold red", "error": "bold yellow"}
+
+out = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+err = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
+
+
+def say(text: object = "", style: str | None = None) -> None:
+    out.print(printable(text), style=style)
+
+
+def warn(text: object) -> None:
+    err.print(printable(text), style="yellow")
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Plain columns that never wrap or shorten a name, so that they can be searched and pasted."""
+    lines = [list(header), *([printable(cell) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        say("  ".join(map(str.ljust, line, widths)).rstrip(), "bold" if line is lines[0] else None)
+
+
+@contextmanager
+def progress_display() -> Iterator[Callable[[str, float], None]]:
+    """Yields `show(stage, fraction)`: a bar on a terminal, and one line for each stage in a log."""
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+    with Progress(*columns, console=err, transient=True, disable=not err.is_terminal, redirect_stdout=False) as bar:
+        task = bar.add_task("")
+
+        def show(stage: str, fraction: float) -> None:
+            if bar.disable and stage != bar.tasks[0].description:
+                print(f"{fraction:4.0%} {stage}", file=sys.stderr, flush=True)
+            bar.update(task, description=stage, completed=100 * fraction)
+
+        yield show
+
+
+def load_kernels() -> None:
+    """So that compiling is explained, and counts in no inspection's time."""
+    from threading import Timer
+
+    from station.vision.inspection import warm_up
+
+    notice = Timer(3, warn, ["Compiling for this processor. It takes up to a minute, and only the first time."])
+    notice.start()
+    try:
+        warm_up()
+    finally:
+        notice.cancel()

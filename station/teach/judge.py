@@ -1,0 +1,23 @@
+"""Judging image files, where one that cannot be read must not stop the rest."""
+
+from pathlib import Path
+
+from station.errors import ImageError
+from station.records.inspection import Inspection
+from station.records.text import printable
+from station.store.images import read_image
+from station.store.model_file import ModelFile
+from station.teach.overlay import Picture, draw_overlay
+from station.vision.inspection import explain, inspect
+
+
+def judge_file(file: ModelFile, path: Path) -> Inspection:
+    try:
+        return inspect(file.model, read_image(path, file.lesson.bit_depth))
+    except ImageError as error:
+        return Inspection(verdict="error", score=None, reason=printable(error), elapsed_ms=0)
+
+
+def overlay_file(file: ModelFile, path: Path) -> Picture:
+    pixels = read_image(path, file.lesson.bit_depth)
+    return draw_overlay(pixels, file.model.part, *explain(file.model, pixels))
