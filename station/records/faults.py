@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 Severity = Literal["fault", "stop", "alarm"]
 
@@ -65,3 +66,6 @@ class Problem(Struct, frozen=True):
     def now(cls, code: str, message: str) -> "Problem":
         number, severity, advice = KINDS[code]
         return cls(code, number, severity, message, advice, datetime.now(UTC))
+
+    def reworded(self, message: str) -> "Problem":
+        return replace(self, message=message)

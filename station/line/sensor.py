@@ -1,0 +1,28 @@
+"""Turning samples of a photo-eye or bin sensor into parts."""
+
+from station.line.sequencer import NEVER, Trigger
+
+
+class Sensor:
+    """A part is a change from clear to blocked. One that is there at the first sample arrived unseen."""
+
+    def __init__(self, debounce_ns: int, active_low: bool) -> None:
+        self._debounce_ns = debounce_ns
+        self._active_low = active_low
+        self._blocked: bool | None = None
+        self._cleared_ns = -NEVER
+        self._last_clear_ns = 0
+
+    def sample(self, level: bool, asked_ns: int, answered_ns: int) -> Trigger | None:
+        """The level held at some moment between the two times."""
+        was_blocked, self._blocked = self._blocked, level != self._active_low
+        if not self._blocked:
+            self._last_clear_ns = asked_ns
+            if was_blocked:
+                self._cleared_ns = asked_ns
+        elif was_blocked is False and answered_ns - self._cleared_ns >= self._debounce_ns:
+            return Trigger(self._last_clear_ns, answered_ns)
+        return None
+
+    def lose_sight(self) -> None:
+        self._blocked = None

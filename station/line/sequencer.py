@@ -1,0 +1,147 @@
+"""One verdict for each trigger, in order, from the right frame, and never a late pass.
+
+The sequencer is told what happened and when. It reads no clock, so any timing fault can be tested without waiting.
+"""
+
+from collections import deque
+from dataclasses import dataclass
+from typing import Generic, NamedTuple, TypeVar
+
+from station.line.codes import Code, code_of
+from station.records.inspection import Inspection
+
+Model = TypeVar("Model")
+Frame = TypeVar("Frame")
+
+NEVER = 1 << 62
+
+
+class Trigger(NamedTuple):
+    """A part reached the camera at some moment between two others. With no tag, its number serves as one."""
+
+    earliest_ns: int
+    latest_ns: int
+    tag: str | None = None
+
+
+class Timing(NamedTuple):
+    """All count from the trigger. A pass may be sent until `send_by_ns`; waiting for one ends at `give_up_ns`."""
+
+    delay_ns: int
+    frame_wait_ns: int
+    give_up_ns: int
+    send_by_ns: int
+
+
+@dataclass(slots=True, eq=False)
+class Ticket(Generic[Model, Frame]):
+    """One part on its way to a verdict. `model` is the one that was active at its trigger."""
+
+    seq: int
+    tag: str
+    trigger: Trigger
+    model: Model | None
+    frame_after_ns: int
+    frame_before_ns: int
+    give_up_ns: int
+    send_by_ns: int
+    frame: Frame | None = None
+    inspection: Inspection | None = None
+    code: int = Code.UNJUDGED
+
+    @property
+    def passes(self) -> bool:
+        return self.inspection is not None and self.inspection.verdict == "pass"
+
+    def judge(self, inspection: Inspection) -> None:
+        """The first word stands: a finding that comes after an error changes nothing."""
+        if self.inspection is None:
+            self.inspection, self.code = inspection, code_of(inspection)
+
+    def refuse(self, code: int, reason: str) -> None:
+        """Make this an error, unless it is already rejected."""
+        if self.inspection is None or self.passes:
+            elapsed_ms = self.inspection.elapsed_ms if self.inspection else 0.0
+            self.inspection = Inspection(verdict="error", score=None, reason=reason, elapsed_ms=elapsed_ms)
+            self.code = code
+
+
+class Sequencer(Generic[Model, Frame]):
+    def __init__(self) -> None:
+        self.last_seq = 0
+        self._open: deque[Ticket[Model, Frame]] = deque()
+        self._frameless: deque[Ticket[Model, Frame]] = deque()
+
+    def __len__(self) -> int:
+        return len(self._open)
+
+    @property
+    def next_deadline_ns(self) -> int:
+        return self._open[0].give_up_ns if self._open else NEVER
+
+    def admit(self, trigger: Trigger, timing: Timing, model: Model | None) -> Ticket[Model, Frame]:
+        """Open a ticket whose frame the caller has in hand.
+
+        Doubt about the trigger's moment always counts against the part: its frame must follow the latest
+        moment, while every limit runs from the earliest.
+        """
+        self.last_seq += 1
+        ticket: Ticket[Model, Frame] = Ticket(
+            seq=self.last_seq,
+            tag=trigger.tag or str(self.last_seq),
+            trigger=trigger,
+            model=model,
+            frame_after_ns=trigger.latest_ns + timing.delay_ns,
+            frame_before_ns=trigger.earliest_ns + timing.delay_ns + timing.frame_wait_ns,
+            give_up_ns=trigger.earliest_ns + timing.give_up_ns,
+            send_by_ns=trigger.earliest_ns + timing.send_by_ns,
+        )
+        self._open.append(ticket)
+        return ticket
+
+    def trigger(self, trigger: Trigger, timing: Timing, model: Model | None) -> Ticket[Model, Frame]:
+        """Open a ticket that waits for its frame. From now on, frames no longer show the part before."""
+        self._close_previous_window(trigger.earliest_ns + timing.delay_ns)
+        ticket = self.admit(trigger, timing, model)
+        if ticket.frame_after_ns >= min(ticket.frame_before_ns, ticket.give_up_ns):
+            ticket.refuse(Code.STALE_TRIGGER, "the trigger may have waited too long to be read; its part has gone")
+        else:
+            self._frameless.append(ticket)
+        return ticket
+
+    def frame(self, frame: Frame, captured_ns: int) -> Ticket[Model, Frame] | None:
+        """Offer a frame, in order of capture. Returns the one ticket, if any, that should be inspected on it."""
+        while self._frameless and captured_ns > self._frameless[0].frame_after_ns:
+            ticket = self._frameless.popleft()
+            if captured_ns > ticket.frame_before_ns:
+                ticket.refuse(Code.NO_FRAME, "no frame was captured while the part was in view")
+            elif ticket.inspection is None:
+                ticket.frame = frame
+                return ticket
+        return None
+
+    def refuse_all(self, code: int, reason: str) -> None:
+        """Doubt every part not yet answered."""
+        for ticket in self._open:
+            ticket.refuse(code, reason)
+
+    def release(self, now_ns: int) -> Ticket[Model, Frame] | None:
+        """The oldest ticket, if it has a verdict or its time is up. Ask again for each, with a fresh clock."""
+        if not self._open or (self._open[0].inspection is None and now_ns < self._open[0].give_up_ns):
+            return None
+        ticket = self._open.popleft()
+        if self._frameless and self._frameless[0] is ticket:
+            self._frameless.popleft()
+        if ticket.inspection is None and ticket.frame is None:
+            ticket.refuse(Code.NO_FRAME, "no frame came within the budget")
+        elif ticket.inspection is None or now_ns > ticket.send_by_ns:
+            ticket.refuse(Code.LATE, "the verdict was not ready within the budget")
+        return ticket
+
+    def _close_previous_window(self, at_ns: int) -> None:
+        if not self._frameless:
+            return
+        previous = self._frameless[-1]
+        previous.frame_before_ns = min(previous.frame_before_ns, at_ns)
+        if previous.frame_before_ns <= previous.frame_after_ns:
+            self._frameless.pop().refuse(Code.TOO_CLOSE, "the next trigger came before a frame could be captured")
