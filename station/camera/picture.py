@@ -1,0 +1,37 @@
+"""What every kind of source yields, before it is corrected and screened."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from station.records.frame import CameraFault, CameraFaultCode
+from station.records.photo import Pixels
+
+Field = Literal["top", "bottom", "both"]
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """`field` and `pixel_aspect` are what the source asks for, where the configuration does not say.
+
+    `geometry` is set where the pixels have been corrected already, as in a folder from `station capture`.
+    """
+
+    luma: Pixels
+    captured_ns: int
+    period_ns: int
+    live: bool = False
+    name: str | None = None
+    field: Field = "both"
+    pixel_aspect: float = 1.0
+    geometry: dict[str, str] | None = None
+
+
+# A source yields a fault that it can wait out, and raises SourceError for one that needs it opened again.
+Pictures = Iterator[Picture | CameraFault]
+
+
+class SourceError(Exception):
+    def __init__(self, code: CameraFaultCode, message: str) -> None:
+        super().__init__(message)
+        self.fault = CameraFault(code, message)

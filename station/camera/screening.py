@@ -1,0 +1,57 @@
+"""Keep repeated pictures and a grabber's stand-in pictures from passing as frames."""
+
+from collections import deque
+
+import numpy as np
+
+from station.camera.wire import Alive
+from station.records.frame import CameraFault, Frame
+from station.records.photo import Pixels
+
+# A backlight saturates every pixel, so an empty belt can really be one level of white.
+SATURATED_LEVEL = 235
+BAR_STEP_LEVELS = 6
+
+
+class Screen:
+    def __init__(self, timeout_ns: int) -> None:
+        self._timeout_ns = timeout_ns
+        self._recent: deque[Pixels] = deque(maxlen=2)
+        self._changed_ns = 0
+
+    def admit(self, frame: Frame) -> Frame | CameraFault | Alive:
+        pixels = frame.pixels
+        level = _only_level(pixels)
+        blank = CameraFault("camera-no-signal", f"the picture is blank: every pixel is {level}")
+        if frame.live and level is not None and 0 < level < SATURATED_LEVEL:
+            return blank  # a sensor has noise, except where it clips
+        if not any(_identical(pixels, recent) for recent in self._recent):
+            self._recent.append(pixels)
+            self._changed_ns = frame.captured_ns
+            return frame
+        if frame.captured_ns - self._changed_ns < self._timeout_ns or (level or 0) >= SATURATED_LEVEL:
+            return Alive()
+        return CameraFault("camera-frozen", "the camera keeps repeating the same picture") if level is None else blank
+
+
+def shows_colour_bars(luma: Pixels) -> bool:
+    """Seven or eight even, upright bars that darken from left to right, over at least the top half."""
+    height, width = luma.shape
+    return width >= 64 and any(_is_staircase(luma[height // 16 : height // 2 : height // 16 + 1], n) for n in (7, 8))
+
+
+def _is_staircase(rows: Pixels, bars: int) -> bool:
+    columns = (np.arange(bars)[:, None] + (0.3, 0.5, 0.7)) * rows.shape[1] / bars
+    samples = rows[:, columns.astype(int)]
+    levels = samples.mean(axis=(0, 2))
+    return bool(np.diff(levels).max() < -BAR_STEP_LEVELS and samples.std(axis=(0, 2)).mean() < BAR_STEP_LEVELS)
+
+
+def _identical(pixels: Pixels, other: Pixels) -> bool:
+    middle = len(pixels) // 2
+    return pixels.shape == other.shape and all(np.array_equal(pixels[rows], other[rows]) for rows in (middle, ...))
+
+
+def _only_level(pixels: Pixels) -> int | None:
+    middle = pixels[len(pixels) // 2]
+    return int(middle[0]) if middle.min() == middle.max() and pixels.min() == pixels.max() else None

@@ -1,0 +1,80 @@
+"""Choose a device's input and standard, lock its controls, and believe none of it until it has been read back."""
+
+from contextlib import suppress
+
+from station.camera.picture import SourceError
+from station.camera.v4l2 import STANDARDS, Control, Driver
+from station.config.camera import CameraConfig
+from station.config.toml_file import suggestion
+
+EXPOSURE_TIME = 0x009A0902  # in units of 100 µs
+# A key's control goes by its id, since kernels have renamed them. The first that the camera has is used.
+KEY_CONTROLS = {"exposure": (EXPOSURE_TIME, 0x00980911), "gain": (0x00980913, 0x009E0903), "focus": (0x009A090A,)}
+# Whatever would adjust the picture by itself, with the value that stops it.
+AUTOMATICS = {
+    0x009A0901: 1,  # exposure: manual
+    0x009A0903: 0,  # lower the frame rate in dim light
+    0x009A090C: 0,  # focus
+    0x0098090C: 0,  # white balance, which changes the luma
+    0x00980912: 0,  # gain
+    0x00980920: 0,  # brightness
+}
+
+
+def refused(message: str) -> SourceError:
+    return SourceError("camera-settings", message)
+
+
+def select_input(driver: Driver, config: CameraConfig) -> bool:
+    """Whether the input is an analogue one."""
+    inputs = driver.inputs()
+    if not inputs:
+        raise refused(f"{config.path} captures no video; a USB camera's pictures are on its video-index0 node")
+    if config.input is not None and config.input != driver.input():
+        if config.input >= len(inputs):
+            choices = ", ".join(f"{index} ({each.name})" for index, each in enumerate(inputs))
+            raise refused(f"camera.input cannot be {config.input}; choose from {choices}")
+        driver.select_input(config.input)
+    chosen = inputs[driver.input()]
+    if config.standard and not chosen.analogue:
+        raise refused(f"input {chosen.name!r} has no video standard; correct camera.input, or remove camera.standard")
+    if config.standard and driver.standard() & ~STANDARDS[config.standard]:
+        with suppress(OSError):  # the read-back words it better
+            driver.select_standard(STANDARDS[config.standard])
+    return chosen.analogue
+
+
+def lock_controls(driver: Driver, config: CameraConfig) -> dict[str, tuple[Control, int]]:
+    """Automatics go first, since they override the rest. Returns what `verify` must find."""
+    controls = driver.controls()
+    wanted = {name: AUTOMATICS[control.id] for name, control in controls.items() if control.id in AUTOMATICS}
+    for key in KEY_CONTROLS:
+        if (value := getattr(config, key)) is not None:
+            if not (name := control_for(key, controls)):
+                raise refused(f"this camera has no {key} control; remove camera.{key}, and fix it on the camera itself")
+            wanted[name] = value
+    for name, value in (wanted | config.controls).items():
+        if not (control := controls.get(name)):
+            raise refused(f"camera.controls: this camera has no {name!r}; {suggestion(name, controls)}")
+        if not control.minimum <= value <= control.maximum:
+            raise refused(f"{name} cannot be {value}; this camera takes {control.minimum} to {control.maximum}")
+        with suppress(OSError):
+            driver.set_value(control, value)
+    return {name: (controls[name], value) for name, value in (wanted | config.controls).items()}
+
+
+def control_for(key: str, controls: dict[str, Control]) -> str | None:
+    names = {control.id: name for name, control in controls.items()}
+    return next((names[control_id] for control_id in KEY_CONTROLS[key] if control_id in names), None)
+
+
+def verify(driver: Driver, config: CameraConfig, locked: dict[str, tuple[Control, int]]) -> None:
+    if config.input is not None and (index := driver.input()) != config.input:
+        raise refused(f"camera.input is {config.input}, but the device is on input {index}")
+    if config.standard and not driver.standard() & STANDARDS[config.standard]:
+        raise refused(f"camera.standard is {config.standard!r}, but the device does not keep to it")
+    for name, (control, value) in locked.items():
+        if (found := driver.value(control)) != value:
+            raise refused(
+                f"{name} was set to {value} but reads back {found}; accept it in camera.controls if that suits"
+            )
