@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from station.records.geometry import Geometry
 from station.records.photo import Pixels
 
 CameraFaultCode = Literal["camera-lost", "camera-hung", "camera-frozen", "camera-no-signal", "camera-settings"]
@@ -14,14 +15,13 @@ CameraFaultCode = Literal["camera-lost", "camera-hung", "camera-frozen", "camera
 class Frame:
     """A new picture, whose pixels are the receiver's to keep. Times are on `time.monotonic_ns`'s clock.
 
-    `geometry` says how the camera's picture became these pixels; a model is good only for the one it was taught on.
     `name` is the image's file name, where it has one. `live` is false for a video file or a folder.
     """
 
     pixels: Pixels
     captured_ns: int
     period_ns: int
-    geometry: dict[str, str]
+    geometry: Geometry
     name: str | None = None
     live: bool = False
 
