@@ -8,34 +8,41 @@ import numpy as np
 from station.camera.picture import Picture, SourceError
 from station.config.camera import CameraConfig
 from station.records.frame import Frame
+from station.records.geometry import Geometry
 from station.records.photo import Pixels
 
 
 def to_frame(picture: Picture, config: CameraConfig) -> Frame:
-    pixels, geometry = (picture.luma, picture.geometry) if picture.geometry else _correct(picture, config)
-    geometry = geometry | {"size": _size_text(pixels)}
+    if picture.geometry and picture.geometry.size == picture.luma.shape[::-1]:
+        geometry, pixels = picture.geometry, picture.luma
+    else:
+        geometry = _geometry(picture, config)
+        pixels = _correct(picture.luma, geometry)
     pixels = np.ascontiguousarray(pixels)
     return Frame(pixels, picture.captured_ns, picture.period_ns, geometry, picture.name, picture.live)
 
 
-def _correct(picture: Picture, config: CameraConfig) -> tuple[Pixels, dict[str, str]]:
-    """Model files keep the geometry's keys and values, so their spelling must never change."""
+def _geometry(picture: Picture, config: CameraConfig) -> Geometry:
+    source_height, source_width = picture.luma.shape
     field = picture.field if config.field == "auto" else config.field
     pixel_aspect = round(config.pixel_aspect or picture.pixel_aspect, 4)
-    luma = picture.luma
-    if field != "both":
-        luma = _one_field(luma, first_row=int(field == "bottom"))
-    if pixel_aspect != 1:
+    geometry = Geometry(source_width, source_height, field, pixel_aspect, config.roi)
+    width, height = geometry.corrected_size
+    if (roi := config.roi) and (roi[0] + roi[2] > width or roi[1] + roi[3] > height):
+        raise SourceError("camera-settings", f"camera.roi reaches outside the {width}×{height} picture; reduce it")
+    return geometry
+
+
+def _correct(luma: Pixels, geometry: Geometry) -> Pixels:
+    if geometry.field != "both":
+        luma = _one_field(luma, first_row=int(geometry.field == "bottom"))
+    if geometry.pixel_aspect != 1:
         # The exact variant gives the same pixels on every OpenCV version and processor.
-        size = round(luma.shape[1] * pixel_aspect), len(luma)
-        luma = cast(Pixels, cv2.resize(luma, size, interpolation=cv2.INTER_LINEAR_EXACT))
-    roi = config.roi or (0, 0, luma.shape[1], len(luma))
-    return _crop(luma, *roi), {
-        "source size": _size_text(picture.luma),
-        "field": field,
-        "pixel aspect": f"{pixel_aspect:g}",
-        "roi": ",".join(map(str, roi)),
-    }
+        luma = cast(Pixels, cv2.resize(luma, geometry.corrected_size, interpolation=cv2.INTER_LINEAR_EXACT))
+    if geometry.roi:
+        x, y, width, height = geometry.roi
+        luma = luma[y : y + height, x : x + width]
+    return luma
 
 
 def _one_field(luma: Pixels, first_row: int) -> Pixels:
@@ -46,14 +53,3 @@ def _one_field(luma: Pixels, first_row: int) -> Pixels:
     whole[first_row::2] = kept
     whole[first_row + 1 : -1 : 2] = (np.add(kept[:-1], kept[1:], dtype=np.uint16) + 1) >> 1
     return whole
-
-
-def _crop(luma: Pixels, x: int, y: int, width: int, height: int) -> Pixels:
-    cropped = luma[y : y + height, x : x + width]
-    if cropped.shape != (height, width):
-        raise SourceError("camera-settings", f"camera.roi reaches outside the {_size_text(luma)} picture; reduce it")
-    return cropped
-
-
-def _size_text(luma: Pixels) -> str:
-    return f"{luma.shape[1]}x{len(luma)}"

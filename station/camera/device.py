@@ -12,11 +12,12 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from station.camera.picture import Field, Picture, Pictures, SourceError
+from station.camera.picture import Picture, Pictures, SourceError
 from station.camera.settings import EXPOSURE_TIME, lock_controls, refused, select_input, verify
 from station.camera.v4l2 import INTERLACED_FIELDS, PROGRESSIVE_FIELDS, SIXTY_HERTZ_STANDARDS, Driver, Format
 from station.config.camera import CameraConfig, PixelFormat
 from station.records.frame import CameraFault
+from station.records.geometry import Field
 from station.records.photo import Pixels
 
 VERIFY_INTERVAL_NS = 1_000_000_000

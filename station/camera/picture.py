@@ -2,12 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
 
 from station.records.frame import CameraFault, CameraFaultCode
+from station.records.geometry import Field, Geometry
 from station.records.photo import Pixels
-
-Field = Literal["top", "bottom", "both"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +22,7 @@ class Picture:
     name: str | None = None
     field: Field = "both"
     pixel_aspect: float = 1.0
-    geometry: dict[str, str] | None = None
+    geometry: Geometry | None = None
 
 
 # A source yields a fault that it can wait out, and raises SourceError for one that needs it opened again.

@@ -37,7 +37,7 @@ def folder_pictures(folder: Path, fps: float | None, bit_depth: int) -> Pictures
     """The folder is listed again on each lap. An unreadable image is a fault for its own turn only."""
     pace = Pace(fps or DEFAULT_FPS)
     while paths := list_images(folder):
-        geometry = dict(read_geometry(folder))
+        geometry = read_geometry(folder)
         for path in paths:
             try:
                 luma = read_image(path, bit_depth)

@@ -75,6 +75,4 @@ def verify(driver: Driver, config: CameraConfig, locked: dict[str, tuple[Control
         raise refused(f"camera.standard is {config.standard!r}, but the device does not keep to it")
     for name, (control, value) in locked.items():
         if (found := driver.value(control)) != value:
-            raise refused(
-                f"{name} was set to {value} but reads back {found}; accept it in camera.controls if that suits"
-            )
+            raise refused(f"{name} was set to {value} but reads back {found}; try that value, or another camera")

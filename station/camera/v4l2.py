@@ -104,9 +104,8 @@ class Driver:
         while row := self._call_if_valid(QUERYCTRL, control_id | _NEXT_CONTROL):
             control_id, kind, label, minimum, maximum, _, _, flags = row
             if kind in _INTEGER_TYPES and not flags & _DISABLED_OR_READ_ONLY:
-                controls["_".join(re.findall("[a-z0-9]+", _text(label).lower()))] = Control(
-                    control_id, minimum, maximum
-                )
+                name = "_".join(re.findall("[a-z0-9]+", _text(label).lower()))
+                controls[name] = Control(control_id, minimum, maximum)
         return controls
 
     def value(self, control: Control) -> int:

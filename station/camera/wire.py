@@ -12,6 +12,7 @@ import numpy as np
 from msgspec import Struct
 
 from station.records.frame import CameraFault, Frame
+from station.records.geometry import Geometry
 
 MAX_MESSAGE_BYTES = 1 << 16
 # The kernel charges about 770 bytes a message and doubles this figure, so some 30 frames can wait.
@@ -21,10 +22,9 @@ BACKLOG_BYTES = 12_000
 class FrameHeader(Struct, frozen=True, tag=True):
     """`dropped` counts the frames since the last one sent that the reader had no room for."""
 
-    shape: tuple[int, ...]
     captured_ns: int
     period_ns: int
-    geometry: dict[str, str]
+    geometry: Geometry
     name: str | None
     live: bool
     dropped: int
@@ -63,15 +63,7 @@ class Sender:
             self._dropped += isinstance(message, Frame)
 
     def _send_frame(self, frame: Frame) -> None:
-        header = FrameHeader(
-            frame.pixels.shape,
-            frame.captured_ns,
-            frame.period_ns,
-            frame.geometry,
-            frame.name,
-            frame.live,
-            self._dropped,
-        )
+        header = FrameHeader(frame.captured_ns, frame.period_ns, frame.geometry, frame.name, frame.live, self._dropped)
         memory = os.memfd_create("frame")
         try:
             os.write(memory, frame.pixels.data)
@@ -90,7 +82,7 @@ def receive(link: socket.socket) -> tuple[Frame | CameraFault | Alive, int] | No
     header = _decoder.decode(data)
     if not isinstance(header, FrameHeader):
         return header, 0
-    pixels = np.empty(header.shape, np.uint8)
+    pixels = np.empty(header.geometry.size[::-1], np.uint8)
     try:
         os.preadv(memories[0], [pixels.data], 0)
     finally:
