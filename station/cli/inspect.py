@@ -104,7 +104,7 @@ def _overlay_paths(names: Sequence[str], folder: Path) -> dict[str, Path]:
 def _print_json(name: str, inspection: Inspection) -> None:
     print(msgspec.json.encode({"image": printable(name), **msgspec.structs.asdict(inspection)}).decode(), flush=True)
     if inspection.verdict == "error":
-        warn(f"station: {inspection.reason if name in inspection.reason else f'{name}: {inspection.reason}'}")
+        warn(f"station: {inspection.reason}")
 
 
 def _print_row(name: str, inspection: Inspection) -> None:

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from station.errors import ImageError
 from station.records.inspection import Inspection
 from station.records.text import printable
@@ -12,10 +14,12 @@ from station.vision.inspection import explain, inspect
 
 
 def judge_file(file: ModelFile, path: Path) -> Inspection:
+    """An error's reason starts with the file's name."""
     try:
-        return inspect(file.model, read_image(path, file.lesson.bit_depth))
+        found = inspect(file.model, read_image(path, file.lesson.bit_depth))
     except ImageError as error:
         return Inspection(verdict="error", score=None, reason=printable(error), elapsed_ms=0)
+    return replace(found, reason=printable(f"{path}: {found.reason}")) if found.verdict == "error" else found
 
 
 def overlay_file(file: ModelFile, path: Path) -> Picture:

@@ -36,6 +36,7 @@ def teach(
     out: Path,
     *,
     bad: Sequence[Path] = (),
+    vouched: Collection[str] = (),
     drop: Collection[str] = (),
     part: Path | None = None,
     previous: Path | None = None,
@@ -46,7 +47,8 @@ def teach(
 ) -> Taught:
     """Train from a part file, or again from a model file and what it carries, and write `out`.
 
-    `good` and `bad` are image files or folders. With a model as `source`, `drop` names carried images to leave out and
+    `good` and `bad` are image files or folders, and `vouched` names good ones to learn from however odd they look.
+    With a model as `source`, every added good image is vouched for, `drop` names carried images to leave out, and
     `part` replaces its part definition. Nothing is written if a known-bad image that the `previous` model (by default
     `source`) failed would now pass.
     """
@@ -64,7 +66,7 @@ def teach(
         raise ConfigError(f"--drop and --part change an existing model, and {source} is not one")
     else:
         lesson, unreadable = new_lesson(source, good, bad, bit_depth, geometry)
-    lesson = _with_corrections(lesson, placed or {})
+    lesson = _with_corrections(lesson, placed or {}, vouched)
     model = _train(lesson, progress)
     if previous:
         _check_known_bad(model, lesson.bad, previous)
@@ -88,13 +90,15 @@ def _check_out(out: Path) -> None:
         raise ConfigError(f"{out}: {folder} is not a folder that you can write to; choose another --out")
 
 
-def _with_corrections(lesson: Lesson, placed: Corrections) -> Lesson:
+def _with_corrections(lesson: Lesson, placed: Corrections, vouched: Collection[str]) -> Lesson:
     """Add these, and forget whatever was said of images and components that have gone."""
     images = {image.name for image in lesson.images}
     components = {component.name for component in lesson.part.components}
     merged = {**lesson.placed, **placed}
     return replace(
-        lesson, placed={key: pose for key, pose in merged.items() if key[0] in images and key[1] in components}
+        lesson,
+        placed={key: pose for key, pose in merged.items() if key[0] in images and key[1] in components},
+        vouched=tuple(sorted(images & {*lesson.vouched, *vouched})),
     )
 
 
