@@ -1,0 +1,32 @@
+"""Which file a program number means."""
+
+import os
+import re
+from pathlib import Path
+
+from station.config.model import ModelConfig
+from station.errors import ModelError, file_errors
+
+# Seven: 7.model, 007.model, 7-blue-lid.MODEL, "7 lid.model". Not a copy or a version: "7 (1).model", 7.1.model.
+PROGRAM_FILE = re.compile(r"([0-9]+)(?:[-_ ](?!\(\d+\)\.model$).*)?\.model", re.IGNORECASE)
+
+
+def list_programs(config: ModelConfig) -> dict[int, list[str]]:
+    """The names of the files that claim each number from 1 up."""
+    with file_errors(config.programs, ModelError):
+        names = os.listdir(config.programs) if config.programs.is_dir() else []  # noqa: PTH208 (a Path each is slow)
+    programs: dict[int, list[str]] = {}
+    for name in sorted(names):
+        if (match := PROGRAM_FILE.fullmatch(name)) and int(match[1]):
+            programs.setdefault(int(match[1]), []).append(name)
+    return programs
+
+
+def program_path(config: ModelConfig, program: int) -> Path:
+    """The program's file, or where it would go."""
+    if program == 0:
+        return config.path
+    name, *others = list_programs(config).get(program, [f"{program}.model"])
+    if others:
+        raise ModelError(f"{config.programs}: both {name} and {others[0]} are program {program}; remove one")
+    return config.programs / name
