@@ -1,0 +1,47 @@
+# Needs Python 3.11 or later. Each target sets up $(VENV) first if it has to.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint install example wheel lock test-install
+
+demo: install
+	$(BIN)/station demo $(ARGS)
+
+test: $(VENV)/.dev
+	$(BIN)/pytest $(ARGS)
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+install: $(VENV)/.installed
+
+# The images that go with models/motor-driver/part.toml.
+example: install
+	$(BIN)/python models/render_example.py
+
+wheel: install
+	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist .
+
+lock: $(VENV)/.dev
+	$(BIN)/uv pip compile --quiet pyproject.toml --universal --python-version 3.11 --generate-hashes \
+		--no-annotate --custom-compile-command "make lock" --output-file requirements.lock $(ARGS)
+
+# Installs HEAD from a wheel and from a git URL, with each of $(PYTHONS), and runs the demo.
+PYTHONS ?= $(PYTHON)
+test-install:
+	bash .ci/test-install $(PYTHONS)
+
+$(VENV)/.installed: pyproject.toml requirements.lock
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("station needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --requirement requirements.lock
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.dev: $(VENV)/.installed
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@

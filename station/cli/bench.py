@@ -1,0 +1,68 @@
+"""`station bench`."""
+
+import math
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+from cyclopts import Parameter, validators
+
+from station.cli.terminal import load_kernels, print_table, say
+from station.line.budget import line_needs
+
+
+def command(
+    model: Path,
+    /,
+    *,
+    fps: Annotated[float, Parameter(validator=validators.Number(gte=0.1, lte=10_000))] = 30,
+    baud: Annotated[int, Parameter(validator=validators.Number(gte=1200))] = 115_200,
+    seconds: Annotated[float, Parameter(validator=validators.Number(gte=0, lte=3_600))] = 4,
+    json: Annotated[bool, Parameter(negative=())] = False,
+) -> None:
+    """Time a model on this machine, and work out the budget and line rate that it supports.
+
+    Parameters
+    ----------
+    model
+        The model file.
+    fps
+        The camera's frame rate.
+    baud
+        The PLC link's speed.
+    seconds
+        How long to measure for.
+    json
+        Print the figures as JSON.
+    """
+    from station.config.plc import PlcConfig
+    from station.plc.ascii import USUAL_RESULT_BYTES
+    from station.store.model_file import load_model
+    from station.teach.timing import time_model
+
+    file = load_model(model)
+    load_kernels()
+    timing = time_model(file, seconds)
+    # A trigger and its reply are about as long as each other.
+    wire_ms = PlcConfig(port=Path(), baud=baud).wire_ns(2 * USUAL_RESULT_BYTES) / 1e6
+    needs = line_needs(1000 / fps, timing.slowest_ms, wire_ms)
+    if json:
+        supported = {"budget_ms": math.ceil(needs.budget_ms), "parts_per_minute": int(needs.parts_per_minute)}
+        print(msgspec.json.encode(msgspec.structs.asdict(timing) | supported).decode())
+        return
+    facts = file.model.facts
+    say(f"{file.name}: {facts.width}×{facts.height}, {len(facts.part.components)} components, on one core\n", "bold")
+    for title, spreads in (("stage", timing.stages), ("whole inspection", timing.frames)):
+        rows = (
+            (name.ljust(20), f"{spread.median_ms:9.2f}", f"{spread.p99_ms:6.2f}", f"{spread.max_ms:6.2f}", spread.runs)
+            for name, spread in spreads.items()
+        )
+        print_table((title, "median ms", "p99 ms", "max ms", "runs"), rows)
+        say()
+    shares = ((share, f"{time_ms:6.1f}") for share, time_ms in needs.shares_ms.items())
+    print_table((f"at {fps:g} frames/s and {baud} baud", "    ms"), shares)
+    say(
+        f"\nSet budget_ms to {math.ceil(needs.budget_ms)} or more. "
+        f"That supports a line rate of {int(needs.parts_per_minute):,} parts a minute.",
+        "bold",
+    )
