@@ -1,0 +1,128 @@
+"""The M step for the Haar gradient model: equations (15) and (16) of the SMAP paper."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from station.config.part import Component
+from station.teach.weights import Packer
+from station.vision.locator.likelihood import MAX_GAIN, TEMPLATE
+from station.vision.locator.search import Table
+from station.vision.pyramid import LEVELS, Floats
+from station.vision.regions import Mask, mask_of
+
+MIN_SPREAD = 1.0  # clipped highlights would give σ = 0
+MIN_SIDE = 5  # samples: the paper's 4×4 coefficients
+# Samples in the coarsest and the finest template, for a root and for a child, which has less room to go astray.
+COARSEST = {True: 128, False: 56}
+FINEST = {True: 5000, False: 1000}
+QUARTER_HALF_QUARTER = np.array([0.25, 0.5, 0.25])
+
+
+def grid_shape(component: Component, level: int) -> tuple[int, int]:
+    _, _, width, height = component.bounds
+    return max(round(height / 2**level), 2), max(round(width / 2**level), 2)
+
+
+def finest_level(component: Component, max_samples: int) -> int:
+    """The finest level with at most that many samples, short of leaving the box too thin."""
+    level = 0
+    while (
+        level < LEVELS - 1
+        and math.prod(grid_shape(component, level)) > max_samples
+        and min(grid_shape(component, level + 1)) >= MIN_SIDE
+    ):
+        level += 1
+    return level
+
+
+def search_levels(component: Component) -> list[int]:
+    """Coarse to fine."""
+    root = component.parent is None
+    return list(range(finest_level(component, 4 * COARSEST[root]), finest_level(component, FINEST[root]) - 1, -1))
+
+
+def gradients(patches: Floats) -> Floats:
+    """Haar gradients of a stack of patches: (patch, across or down, row, column), one smaller each way."""
+    falling, rising = patches[:, 1:, 1:] - patches[:, :-1, :-1], patches[:, :-1, 1:] - patches[:, 1:, :-1]
+    return np.stack([falling + rising, falling - rising], axis=1) / np.float32(2)
+
+
+def norms(vectors: Floats) -> Floats:
+    return np.asarray(np.sqrt(np.square(vectors).sum(axis=-3)))
+
+
+def smoothed(plane: Floats) -> Floats:
+    return np.asarray(cv2.sepFilter2D(plane, -1, QUARTER_HALF_QUARTER, QUARTER_HALF_QUARTER))
+
+
+@dataclass(frozen=True)
+class Template:
+    level: int
+    mask: Mask
+    mean: Floats
+    spread: Floats
+    contrast: float
+
+    @property
+    def log_spread(self) -> float:
+        return float(2 * np.log(self.spread[self.mask]).mean())
+
+    def ratios(self, patches: Floats) -> NDArray[np.float64]:
+        """L / N of each patch."""
+        seen = _at_contrast(gradients(patches), self.mask, self.contrast)
+        odds = norms(seen)[:, self.mask].mean(axis=1) / (
+            (norms(seen - self.mean) / self.spread)[:, self.mask].mean(axis=1) + 1e-6
+        )
+        return np.asarray(2 * np.log(np.maximum(odds, 1e-3), dtype=float) - self.log_spread)
+
+    def planes(self) -> Floats:
+        (x_down, x_across), (y_down, y_across) = np.gradient(self.mean[0]), np.gradient(self.mean[1])
+        planes = np.zeros((7, self.mask.shape[0] + 1, self.mask.shape[1] + 1), np.float32)
+        planes[:, :-1, :-1] = self.mask, *self.mean, self.mask / self.spread, x_across, (x_down + y_across) / 2, y_down
+        return planes
+
+
+def _at_contrast(seen: Floats, mask: Mask, contrast: float) -> Floats:
+    gains = np.clip(contrast / np.maximum(norms(seen)[:, mask].mean(axis=1), 1e-3), 1 / MAX_GAIN, MAX_GAIN)
+    return np.asarray(seen * gains[:, None, None, None])
+
+
+def coefficient_mask(component: Component, level: int) -> Mask:
+    rows, columns = grid_shape(component, level)
+    mask = mask_of(component, (rows - 1, columns - 1), 2**level)
+    return mask if mask.any() else np.ones_like(mask)  # a sliver can fall between coarse samples
+
+
+def fit_template(level: int, mask: Mask, patches: Floats) -> Template:
+    seen = gradients(patches)
+    contrast = max(float(np.median(norms(seen)[:, mask].mean(axis=1))), 1e-3)
+    seen = _at_contrast(seen, mask, contrast)
+    mean = np.median(seen, axis=0)
+    # The paper's guess from one image counts as two examples, and keeps a few images from seeming to agree too well.
+    edges = smoothed(norms(mean))
+    guess = 0.25 * edges + 0.15 * contrast
+    spread = smoothed((norms(seen - mean).sum(axis=0) / 2 + 2 * guess) / (len(patches) + 1))
+    return Template(level, mask, mean, np.maximum(np.hypot(spread, 0.1 * edges), MIN_SPREAD), contrast)
+
+
+def pack_templates(looks: list[list[Template]], usual: list[float], packer: Packer) -> Table:
+    """`usual` is the L / N of a good example at each level."""
+    rows = [
+        (
+            t.level,
+            t.mask.shape[0] + 1,
+            t.mask.shape[1] + 1,
+            packer.add(t.planes()),
+            t.mask.sum(),
+            t.contrast,
+            t.log_spread,
+            max(ratio, 0.1),
+        )
+        for look in looks
+        for t, ratio in zip(look, usual, strict=True)
+    ]
+    return np.array(rows, TEMPLATE)

@@ -1,0 +1,1 @@
+"""Whether each component looks right: the PCA checks."""

@@ -1,0 +1,85 @@
+"""A whole component against its PCA model: the fit measure f2, and the sub-pixel search that minimises it."""
+
+import math
+
+import numpy as np
+
+from station.vision.kernel import kernel
+from station.vision.pose import Pose, compose
+from station.vision.pyramid import Floats, Pyramid, padded, sample
+from station.vision.scratch import Scratch
+from station.vision.simd import LANES, load, splat, store, total
+
+MAX_MODES = 12
+DARK = 8.0  # grey levels added before any division by brightness, so that noise in the black stays small
+MAX_STEPS = 3
+SETTLED_PX = 0.1
+MAX_STEP_PX = 0.5
+
+PCA = np.dtype([
+    ("level", "i8"), ("rows", "i8"), ("columns", "i8"), ("start", "i8"), ("modes", "i8"),
+    ("variances", "f8", MAX_MODES),  # λ
+])  # fmt: skip
+# Planes: the mask of what is judged, x̄, 1 / v, four that turn a difference into a step in pose, and then the modes P.
+MASK, MEAN, PRECISION, STEPS, MODES = 0, 1, 2, 3, 7
+
+
+@kernel
+def _dot(values: Floats, weights: Floats, count: int) -> float:
+    products = splat(0)
+    for i in range(0, count, LANES):
+        products += load(values, i) * load(weights, i)
+    return float(total(products))
+
+
+@kernel
+def difference(model: np.void, weights: Floats, scratch: Scratch) -> float:
+    """Replace the patch by x − x̄, at the brightness of x̄ and zero where unseen. Returns the gain taken out."""
+    plane, start = padded(model["rows"] * model["columns"]), model["start"]
+    found, usual = splat(1e-3), splat(1e-3)
+    for i in range(0, plane, LANES):
+        inside = load(scratch.seen, i) * load(weights, start + MASK * plane + i)
+        found += (load(scratch.patch, i) + DARK) * inside
+        usual += load(weights, start + MEAN * plane + i) * inside
+    gain = total(found) / total(usual)
+    for i in range(0, plane, LANES):
+        even = (load(scratch.patch, i) + DARK) * (1 / gain)
+        store(scratch.patch, i, (even - load(weights, start + MEAN * plane + i)) * load(scratch.seen, i))
+    return float(gain)
+
+
+@kernel
+def polish(pyramid: Pyramid, pose: Pose, model: np.void, weights: Floats, scratch: Scratch) -> Pose:
+    """Gauss-Newton on the fit measure, from precomputed planes. Leaves the last difference in the patch."""
+    rows, columns, pitch = model["rows"], model["columns"], 1 << model["level"]
+    plane, radius = padded(rows * columns), math.hypot(rows, columns) / math.sqrt(12)
+    steps = weights[model["start"] + STEPS * plane :]
+    for _ in range(MAX_STEPS):
+        sample(pyramid, model["level"], pose, rows, columns, scratch.patch, scratch.seen)
+        difference(model, weights, scratch)
+        dx, dy = _dot(scratch.patch, steps, plane), _dot(scratch.patch, steps[plane:], plane)
+        turn, growth = _dot(scratch.patch, steps[2 * plane :], plane), _dot(scratch.patch, steps[3 * plane :], plane)
+        moved = max(math.hypot(dx, dy), math.hypot(turn, growth) * radius)
+        share = MAX_STEP_PX / max(moved, MAX_STEP_PX)
+        pose = compose(pose, (dx * share * pitch, dy * share * pitch, turn * share, 1 + growth * share))
+        if moved < SETTLED_PX:
+            break
+    return pose
+
+
+@kernel
+def fit_measure(model: np.void, weights: Floats, scratch: Scratch) -> float:
+    """f2 = Σ b²/λ + Σ r²/v of the difference in the patch, which becomes the residual r."""
+    plane, start, patch = padded(model["rows"] * model["columns"]), model["start"], scratch.patch
+    measure = 0.0
+    for k in range(model["modes"]):  # the modes are orthonormal, so they can be taken out one by one
+        mode = weights[start + (MODES + k) * plane :]
+        amount = _dot(patch, mode, plane)
+        measure += amount * amount / model["variances"][k]
+        for i in range(0, plane, LANES):
+            store(patch, i, load(patch, i) - load(mode, i) * amount)
+    residuals = splat(0)
+    for i in range(0, plane, LANES):
+        residual = load(patch, i) * load(scratch.seen, i)
+        residuals += residual * residual * load(weights, start + PRECISION * plane + i)
+    return float(measure + total(residuals))

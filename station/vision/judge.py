@@ -1,0 +1,119 @@
+"""From readings and limits to scores, findings and a verdict."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from station.config.part import Part
+from station.records.inspection import ComponentStatus, Finding, Inspection
+from station.vision import readings as at
+from station.vision.measure import Readings
+from station.vision.reasons import PLACEMENT, reason_for
+
+# A failing component whose L / N has lost this much of the way to its limit is called missing.
+FAINT = 0.7
+WORST_SCORE = 1e6
+
+
+class Limits(NamedTuple):
+    """By component and check: a reading scores (reading − centre) × slope, which is 1 at the limit."""
+
+    centres: NDArray[np.float64]
+    slopes: NDArray[np.float64]
+
+
+def scores_of(readings: Readings, limits: Limits) -> NDArray[np.float64]:
+    scores = (readings[..., : at.CHECKS] - limits.centres) * limits.slopes
+    np.abs(scores[..., : at.TWO_SIDED], out=scores[..., : at.TWO_SIDED])
+    scores[..., at.SHIFT_X] = np.hypot(scores[..., at.SHIFT_X], scores[..., at.SHIFT_Y])
+    # Inside a hard boundary, nearness to it says nothing of the part's quality.
+    bounded = scores[..., at.BOUNDED]
+    bounded *= bounded > 1
+    return scores
+
+
+class Judge:
+    def __init__(self, part: Part, limits: Limits) -> None:
+        self.limits = limits
+        self._components = part.components
+        rows = {component.name: row for row, component in enumerate(part.components)}
+        self._children: list[list[int]] = [[] for _ in rows]
+        for row, component in enumerate(part.components):
+            if component.parent is None:
+                self._root = row
+            else:
+                self._children[rows[component.parent]].append(row)
+
+    def findings(self, readings: Readings) -> tuple[list[Finding], Finding]:
+        """Every component's finding, and the one to blame, or the worst if none failed."""
+        scores = scores_of(readings, self.limits)
+        worst = scores.max(axis=1).tolist()
+        poses = readings[:, at.POSE : at.POSE + 4].tolist()
+        findings = [
+            Finding(component.name, "ok", score, x, y, math.degrees(angle), scale)
+            for component, score, (x, y, angle, scale) in zip(self._components, worst, poses, strict=True)
+        ]
+        if not all(score <= 1 for score in worst):  # written so that a NaN fails
+            scores = np.nan_to_num(scores, nan=WORST_SCORE, posinf=WORST_SCORE)
+            return findings, self._explain(self._root, np.nan_to_num(readings), scores, findings)
+        return findings, findings[worst.index(max(worst))]
+
+    def inspection(self, readings: Readings) -> Inspection:
+        findings, blamed = self.findings(readings)
+        failed = blamed.status != "ok"
+        return Inspection(
+            verdict="fail" if failed else "pass",
+            score=max(finding.score or 0.0 for finding in findings),
+            reason=blamed.reason,
+            elapsed_ms=0.0,
+            components=tuple(findings),
+            blamed=blamed.name if failed else None,
+        )
+
+    def _explain(self, row: int, readings: Readings, scores: NDArray[np.float64], findings: list[Finding]) -> Finding:
+        """Name what is wrong at and below `row`, and return the finding to blame."""
+        component, children = self._components[row], self._children[row]
+        held_up = any(scores[child].max() <= 1 for child in children)
+        if held_up:  # a good child where it belongs proves that a faint parent is there
+            scores[row, at.ABSENCE] = min(scores[row, at.ABSENCE], FAINT)
+        check = int(scores[row].argmax())
+        score = float(scores[row, check])
+        status: ComponentStatus = "ok"
+        if score > 1:
+            status, check = _diagnosis(scores[row], check, held_up)
+        x, y, angle, scale = readings[row, at.EXPECTED if status == "missing" else at.POSE :][:4].tolist()
+        reason = "" if status == "ok" else reason_for(component.name, check, readings[row], self.limits.centres[row])
+        own = findings[row] = Finding(component.name, status, score, x, y, math.degrees(angle), scale, reason)
+        if status == "missing":
+            self._skip(children, findings)
+            return own
+        below = [self._explain(child, readings, scores, findings) for child in children]
+        return max([own, *below], key=lambda finding: _blame(finding, finding is own))
+
+    def _skip(self, rows: list[int], findings: list[Finding]) -> None:
+        for row in rows:
+            findings[row] = Finding(self._components[row].name, "skipped", None, None, None, None, None)
+            self._skip(self._children[row], findings)
+
+
+def _diagnosis(scores: NDArray[np.float64], worst: int, held_up: bool) -> tuple[ComponentStatus, int]:
+    """The status of a failing component, and the check that best says why."""
+    if scores[at.OUT_OF_WORK] > 1:
+        return "missing", at.OUT_OF_WORK
+    if scores[at.ABSENCE] > FAINT and not held_up:
+        return "missing", at.ABSENCE
+    placement = max(PLACEMENT, key=scores.__getitem__)
+    # Out of place, a component is seen against a strange background; the placement is the cause.
+    return ("misplaced", placement) if scores[placement] > 1 else ("defective", worst)
+
+
+def _blame(finding: Finding, is_parent: bool) -> tuple[bool, bool, bool, float]:
+    """A child's fault can spill onto its parent and its neighbours, so the plainest fault is blamed."""
+    return (
+        finding.status != "ok",
+        finding.status in ("missing", "misplaced"),
+        is_parent == (finding.status == "misplaced"),
+        finding.score or 0.0,
+    )

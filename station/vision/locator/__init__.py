@@ -1,0 +1,1 @@
+"""Where each component is: the SMAP tree search."""

@@ -1,0 +1,291 @@
+"""The search for one component: a dense scan seeds candidates, which are refined best first, coarse to fine."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from station.vision.kernel import kernel
+from station.vision.locator.likelihood import OVERLAP, fit, haar, log_ratio, scan
+from station.vision.pose import Pose, compose, relative, wrap
+from station.vision.pyramid import Floats, Pyramid, sample
+from station.vision.scratch import Scratch
+
+Table = NDArray[np.void]
+
+# The Gaussian prior (2) on a pose in its parent's frame. `spread` and `reach` hold shift, angle and scale;
+# nothing beyond `reach` is looked at.
+PRIOR = np.dtype([("mean", "f8", 4), ("spread", "f8", 3), ("reach", "f8", 3), ("paths", "i8"), ("budget", "i8")])
+
+SEED_STEP_PX = 1.0  # how far a typical coefficient moves between two scanned angles or scales
+SAME_PLACE_PX = 1.2
+CONVERGED_PX = 0.2
+MAX_STEPS = 3
+# A coarser candidate may yet gain on the leader, so it is worth this much more for each level that it lags.
+OPTIMISM = 0.03
+# A seed lies up to half a step off, so any with this share of the best one's merit may be the true one.
+SEED_SHARE = 0.5
+MAX_DOUBT_PX = 4.0
+DROPPED = -1e9
+OUT_OF_WORK = -1
+
+
+@kernel
+def radius(template: np.void) -> float:
+    """The RMS distance of a template's coefficients from its centre, in its level's pixels."""
+    return math.hypot(template["rows"], template["columns"]) / math.sqrt(12)
+
+
+@kernel
+def as_pose(values: NDArray[np.float64]) -> Pose:
+    return values[0], values[1], values[2], values[3]
+
+
+@kernel
+def offset(prior: np.void, local: Pose) -> Pose:
+    mean = prior["mean"]
+    return local[0] - mean[0], local[1] - mean[1], wrap(local[2] - mean[2]), local[3] - mean[3]
+
+
+@kernel
+def scan_reach(prior: np.void, template: np.void, angle: float, doubt_px: float) -> int:
+    """How many level pixels the scan must shift a template, turned by `angle`, to cover the prior's square."""
+    return math.ceil(
+        (prior["reach"][0] + doubt_px) * (abs(math.cos(angle)) + abs(math.sin(angle))) / (1 << template["level"]) - 0.5
+    )
+
+
+def search_samples(prior: np.void, templates: Table) -> int:
+    """The scratch memory that a search can need, whatever the angle and the doubt."""
+    steps = math.ceil((prior["reach"][0] + MAX_DOUBT_PX) * math.sqrt(2) / 2 ** int(templates["level"].max()))
+    return (int(templates["rows"].max()) + 2 * steps + 2) * (int(templates["columns"].max()) + 2 * steps + 2)
+
+
+@kernel
+def _merit(prior: np.void, doubt_px: float, template: np.void, local: Pose, ratio: float) -> float:
+    """(9) with its prior term, as a share of the usual L, so that levels can be compared."""
+    dx, dy, turn, growth = offset(prior, local)
+    spread = prior["spread"]
+    surprise = (
+        (dx * dx + dy * dy) / (spread[0] ** 2 + doubt_px**2) + (turn / spread[1]) ** 2 + (growth / spread[2]) ** 2
+    )
+    return float((ratio - surprise / 2 * OVERLAP / template["count"]) / template["usual"])
+
+
+@kernel
+def _apart_px(template: np.void, a: Pose, b: Pose) -> float:
+    shift = math.hypot(a[0] - b[0], a[1] - b[1]) / (1 << template["level"])
+    return max(shift, max(abs(wrap(a[2] - b[2])), abs(a[3] - b[3])) * radius(template))
+
+
+@kernel
+def _keep(candidate: np.void, local: Pose, ratio: float, merit: float) -> None:
+    for k in range(4):
+        candidate["pose"][k] = local[k]
+    candidate["ratio"], candidate["merit"] = ratio, merit
+
+
+@kernel
+def _offer(candidates: Table, template: np.void, look: int, local: Pose, ratio: float, merit: float) -> None:
+    """Keep the best seeds, one for each place."""
+    rival = 0
+    for k in range(len(candidates)):
+        held = candidates[k]
+        if held["merit"] > DROPPED and held["look"] == look and _apart_px(template, as_pose(held["pose"]), local) < 1.5:
+            rival = k
+            break
+        if held["merit"] < candidates[rival]["merit"]:
+            rival = k
+    if merit > candidates[rival]["merit"]:
+        _keep(candidates[rival], local, ratio, merit)
+        candidates[rival]["look"], candidates[rival]["step"] = look, -1
+
+
+@kernel
+def _is_peak(scores: Floats, side: int, y: int, x: int) -> bool:
+    for row in range(max(y - 1, 0), min(y + 2, side)):
+        for column in range(max(x - 1, 0), min(x + 2, side)):
+            if scores[row * side + column] > scores[y * side + x]:
+                return False
+    return True
+
+
+@kernel
+def _seed(
+    pyramid: Pyramid,
+    parent: Pose,
+    doubt_px: float,
+    prior: np.void,
+    template: np.void,
+    look: int,
+    weights: Floats,
+    scratch: Scratch,
+) -> None:
+    """Scan every shift, at angles and scales spread evenly over the prior's reach."""
+    mean, reach, pitch = prior["mean"], prior["reach"], 1 << template["level"]
+    turns = 2 * int(reach[1] * radius(template) / SEED_STEP_PX) + 1
+    sizes = 2 * int(reach[2] * radius(template) / SEED_STEP_PX) + 1
+    candidates = scratch.candidates[: prior["paths"]]
+    for view in range(turns * sizes):
+        angle = mean[2] + (view % turns - turns // 2) * 2 * reach[1] / turns
+        centre = mean[0], mean[1], angle, mean[3] + (view // turns - sizes // 2) * 2 * reach[2] / sizes
+        steps = scan_reach(prior, template, angle, doubt_px)
+        rows, columns, side = template["rows"] + 2 * steps, template["columns"] + 2 * steps, 2 * steps + 1
+        sample(pyramid, template["level"], compose(parent, centre), rows, columns, scratch.patch, scratch.seen)
+        haar(scratch, rows, columns)
+        scan(template, weights, scratch, steps)
+        worst = candidates[0]["merit"]
+        for k in range(len(candidates)):
+            worst = min(worst, candidates[k]["merit"])
+        least_odds = math.exp((max(worst, -9.0) * template["usual"] + template["log_spread"]) / 2)
+        for y in range(side):
+            for x in range(side):
+                if scratch.scores[y * side + x] > least_odds and _is_peak(scratch.scores, side, y, x):
+                    local = compose(centre, (float((x - steps) * pitch), float((y - steps) * pitch), 0.0, 1.0))
+                    if max(abs(local[0] - mean[0]), abs(local[1] - mean[1])) <= reach[0] + doubt_px + pitch:
+                        ratio = log_ratio(template, float(scratch.scores[y * side + x]))
+                        _offer(
+                            candidates, template, look, local, ratio, _merit(prior, doubt_px, template, local, ratio)
+                        )
+
+
+@kernel
+def solve(system: NDArray[np.float64]) -> None:
+    """Gauss-Jordan elimination of a positive definite 4×5 system; the solution replaces the last column."""
+    for pivot in range(4):
+        for row in range(4):
+            if row != pivot:
+                factor = system[row, pivot] / system[pivot, pivot]
+                for column in range(pivot, 5):
+                    system[row, column] -= factor * system[pivot, column]
+    for row in range(4):
+        system[row, 4] /= system[row, row]
+
+
+@kernel
+def within_reach(prior: np.void, doubt_px: float, local: Pose) -> Pose:
+    mean, reach = prior["mean"], prior["reach"]
+    dx, dy, turn, growth = offset(prior, local)
+    shift = reach[0] + doubt_px
+    return (
+        mean[0] + min(max(dx, -shift), shift),
+        mean[1] + min(max(dy, -shift), shift),
+        wrap(mean[2] + min(max(turn, -reach[1]), reach[1])),
+        mean[3] + min(max(growth, -reach[2]), reach[2]),
+    )
+
+
+@kernel
+def _step(prior: np.void, doubt_px: float, template: np.void, local: Pose, system: NDArray[np.float64]) -> Pose:
+    """One Gauss-Newton step on the likelihood's normal equations and the prior, of at most a level pixel."""
+    pitch, spread = 1 << template["level"], prior["spread"]
+    home = relative(local, as_pose(prior["mean"]))
+    pulls = home[0] / pitch, home[1] / pitch, home[2], home[3] - 1
+    shift_variance = (spread[0] ** 2 + doubt_px**2) / pitch**2
+    variances = shift_variance, shift_variance, spread[1] ** 2, spread[2] ** 2
+    for k in range(4):
+        system[k, k] += 1 / variances[k]
+        system[k, 4] += pulls[k] / variances[k]
+    solve(system)
+    dx, dy, turn, growth = system[0, 4], system[1, 4], system[2, 4], system[3, 4]
+    share = 1 / max(1.0, math.hypot(dx, dy), math.hypot(turn, growth) * radius(template))
+    return within_reach(
+        prior, doubt_px, compose(local, (dx * share * pitch, dy * share * pitch, turn * share, 1 + growth * share))
+    )
+
+
+@kernel
+def _refine(
+    pyramid: Pyramid,
+    parent: Pose,
+    doubt_px: float,
+    prior: np.void,
+    template: np.void,
+    weights: Floats,
+    scratch: Scratch,
+    candidate: np.void,
+) -> None:
+    """Climb the likelihood at one level. The merit is that of the pose before the last, small, step."""
+    local = as_pose(candidate["pose"])
+    for _ in range(MAX_STEPS):
+        sample(
+            pyramid,
+            template["level"],
+            compose(parent, local),
+            template["rows"],
+            template["columns"],
+            scratch.patch,
+            scratch.seen,
+        )
+        haar(scratch, template["rows"], template["columns"])
+        ratio = fit(template, weights, scratch)
+        before, local = local, _step(prior, doubt_px, template, local, scratch.system)
+        _keep(candidate, local, ratio, _merit(prior, doubt_px, template, before, ratio))
+        if _apart_px(template, before, local) < CONVERGED_PX:
+            break
+
+
+@kernel
+def _leader(candidates: Table) -> int:
+    """The candidate to refine next: any seed first, and then the most promising."""
+    best = 0
+    for k in range(len(candidates)):
+        if candidates[k]["step"] < 0 and candidates[k]["merit"] > DROPPED:
+            return k
+        if (
+            candidates[k]["merit"] - OPTIMISM * candidates[k]["step"]
+            > candidates[best]["merit"] - OPTIMISM * candidates[best]["step"]
+        ):
+            best = k
+    return best
+
+
+@kernel
+def search(
+    pyramid: Pyramid,
+    parent: Pose,
+    doubt_px: float,
+    prior: np.void,
+    templates: Table,
+    depth: int,
+    weights: Floats,
+    scratch: Scratch,
+) -> int:
+    """The index in `scratch.candidates` of the MAP pose (6), or `OUT_OF_WORK`.
+
+    `templates` holds `depth` levels, coarse to fine, for each of the component's looks. `doubt_px` is how
+    uncertain the parent's pose leaves this place; it widens the prior (Appendix A).
+    """
+    candidates = scratch.candidates[: prior["paths"]]
+    for k in range(len(candidates)):
+        _keep(candidates[k], as_pose(prior["mean"]), 0.0, DROPPED)
+        candidates[k]["look"], candidates[k]["step"] = 0, -1
+    for look in range(len(templates) // depth):
+        _seed(pyramid, parent, doubt_px, prior, templates[look * depth], look, weights, scratch)
+    best = DROPPED
+    for k in range(len(candidates)):
+        best = max(best, candidates[k]["merit"])
+    for k in range(len(candidates)):
+        if candidates[k]["merit"] < best - (1 - SEED_SHARE) * max(best, 0.2):
+            candidates[k]["merit"] = DROPPED
+    limit = scratch.work[0] + prior["budget"]
+    while True:
+        index = _leader(candidates)
+        leader = candidates[index]
+        if leader["step"] == depth - 1:
+            return index
+        if scratch.work[0] > limit:
+            return OUT_OF_WORK
+        leader["step"] += 1
+        template = templates[leader["look"] * depth + leader["step"]]
+        _refine(pyramid, parent, doubt_px, prior, template, weights, scratch, leader)
+        for k in range(len(candidates)):  # two paths that have met are one
+            other = candidates[k]
+            met = (
+                k != index
+                and other["merit"] > DROPPED
+                and other["look"] == leader["look"]
+                and other["step"] >= leader["step"]
+            )
+            if met and _apart_px(template, as_pose(other["pose"]), as_pose(leader["pose"])) < SAME_PLACE_PX / 2:
+                leader["merit"] = DROPPED

@@ -1,0 +1,72 @@
+"""A trained model, and the arrays that a file keeps of it."""
+
+import threading
+from collections.abc import Mapping
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from station.config.part import Part
+from station.errors import ModelError
+from station.records.training import TrainingReport
+from station.vision.judge import Judge, Limits
+from station.vision.table_checks import check_tables
+from station.vision.tables import LAYOUT, Tables
+from station.vision.workspace import Workspace, scratch_samples
+
+# Raise it whenever the arrays or the readings change their meaning: older models are then rebuilt from their images.
+ENGINE = 1
+
+Arrays = Mapping[str, NDArray[np.generic]]
+
+
+class ModelFacts(Struct, frozen=True):
+    engine: int
+    part: Part
+    width: int
+    height: int
+    report: TrainingReport
+
+
+def arrays_of(tables: Tables, limits: Limits) -> Arrays:
+    """Plain numeric arrays: a table is kept as its bytes."""
+    named = tables._asdict() | {"limits": np.stack(limits)}
+    return {name: array.view(np.uint8) if array.dtype.names else array.reshape(-1) for name, array in named.items()}
+
+
+def _restored(arrays: Arrays, name: str, dtype: np.dtype) -> NDArray[np.generic]:
+    array = arrays.get(name)
+    if (
+        array is None
+        or array.ndim != 1
+        or array.dtype != (np.uint8 if dtype.names else dtype)
+        or array.nbytes % dtype.itemsize
+    ):
+        raise ModelError(f"the model's {name} are absent or of the wrong type")
+    # A copy, on a cache line: vector loads are quicker, and numba sees one array type whatever the source.
+    memory = np.empty(array.nbytes + 64, np.uint8)
+    copy = memory[-memory.ctypes.data % 64 :][: array.nbytes]
+    copy.view(array.dtype)[:] = array
+    return copy.view(dtype)
+
+
+class Model:
+    def __init__(self, facts: ModelFacts, arrays: Arrays) -> None:
+        self.facts, self.part, self.name = facts, facts.part, facts.part.name
+        self.tables = Tables(**{name: _restored(arrays, name, dtype) for name, dtype in LAYOUT.items()})  # type: ignore[arg-type]
+        limits = check_tables(
+            self.tables, _restored(arrays, "limits", np.dtype(float)), facts.part, facts.height, facts.width
+        )
+        self.judge = Judge(facts.part, limits)
+        self.arrays = arrays_of(self.tables, limits)
+        self._samples = scratch_samples(self.tables)
+        self._threads = threading.local()
+
+    @property
+    def workspace(self) -> Workspace:
+        """The calling thread's own."""
+        if not hasattr(self._threads, "workspace"):
+            self._threads.workspace = Workspace(self.tables, self.facts.height, self.facts.width, self._samples)
+        workspace: Workspace = self._threads.workspace
+        return workspace

@@ -1,0 +1,93 @@
+"""Kernels check no bounds, so every size and offset in a model is checked once, when it is loaded."""
+
+import math
+
+import numpy as np
+from numpy.lib.recfunctions import structured_to_unstructured
+from numpy.typing import ArrayLike, NDArray
+
+from station.config.part import Part
+from station.errors import ModelError
+from station.vision import readings as at
+from station.vision.appearance import pca
+from station.vision.judge import Limits
+from station.vision.locator import likelihood
+from station.vision.locator.search import Table
+from station.vision.pyramid import LEVELS
+from station.vision.scratch import PATHS
+from station.vision.simd import LANES
+from station.vision.tables import Tables
+from station.vision.workspace import scratch_samples
+
+MAX_SIDE = 2**15
+MAX_PIXELS = 2**26
+MAX_SCRATCH_SAMPLES = 2**24
+
+
+def _require(what: str, *conditions: ArrayLike) -> None:
+    if not all(np.all(condition) for condition in conditions):
+        raise ModelError(f"the model's {what} are inconsistent")
+
+
+def _between(values: ArrayLike, low: float, high: float) -> ArrayLike:
+    return (np.asarray(values) >= low) & (np.asarray(values) <= high)
+
+
+def _check_grids(what: str, table: Table, planes: ArrayLike, size: int) -> None:
+    _require(
+        what,
+        _between(table["level"], 0, LEVELS - 1),
+        _between([table["rows"], table["columns"]], 2, MAX_SIDE),
+        _between(table["start"], 0, size),
+    )
+    _require(what, table["start"] + -(-table["rows"] * table["columns"] // LANES) * LANES * planes <= size)
+
+
+def _check_nodes(tables: Tables, part: Part) -> None:
+    nodes, components = tables.nodes, part.components
+    _require(
+        "components", len(nodes) == len(tables.priors) > 0, sorted(nodes["component"]) == list(range(len(components)))
+    )
+    rows: dict[str | None, int] = {None: -1}
+    for node in nodes:
+        component = components[node["component"]]
+        _require(
+            "components",
+            rows.get(component.parent) == node["parent"],
+            (node["width"], node["height"]) == component.bounds[2:],
+        )
+        rows[component.name] = node["component"]
+    _require(
+        "components",
+        _between([nodes["width"], nodes["height"]], 1, MAX_SIDE),
+        _between([nodes["looks"], nodes["depth"]], 1, 64),
+    )
+    _require(
+        "components",
+        nodes["first_template"] >= 0,
+        nodes["first_template"] <= len(tables.templates) - nodes["looks"] * nodes["depth"],
+    )
+    _require("components", nodes["first_pca"] >= 0, nodes["first_pca"] <= len(tables.pcas) - nodes["looks"])
+
+
+def _check_priors(priors: Table) -> None:
+    _require("priors", _between(priors["paths"], 1, PATHS), _between(priors["budget"], 1, 2**40), priors["spread"] > 0)
+    _require(
+        "priors", _between(priors["reach"] / [MAX_SIDE, math.pi, 0.5], 0, 1), _between(priors["mean"][:, 2], -10, 10)
+    )
+
+
+def check_tables(tables: Tables, limits: NDArray[np.generic], part: Part, height: int, width: int) -> Limits:
+    """Raises `ModelError`, or returns the limits in their shape."""
+    _require("frame sizes", _between([height, width], 1, MAX_SIDE), height * width <= MAX_PIXELS)
+    for name, array in tables._asdict().items():
+        _require(name, np.isfinite(structured_to_unstructured(array, float) if array.dtype.names else array))
+    _check_nodes(tables, part)
+    _check_priors(tables.priors)
+    _check_grids("templates", tables.templates, len(likelihood.PLANES), len(tables.weights))
+    _require("templates", tables.templates["usual"] > 0, tables.templates["count"] > 0)
+    _require("PCA models", _between(tables.pcas["modes"], 0, pca.MAX_MODES), tables.pcas["variances"] > 0)
+    _check_grids("PCA models", tables.pcas, pca.MODES + tables.pcas["modes"], len(tables.weights))
+    _require("search ranges", scratch_samples(tables) <= MAX_SCRATCH_SAMPLES)
+    _require("limits", limits.size == 2 * len(tables.nodes) * at.CHECKS, np.isfinite(limits))
+    return Limits(*limits.reshape(2, -1, at.CHECKS))
