@@ -4,6 +4,7 @@ import os
 import select
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import count
@@ -28,6 +29,7 @@ class PipeCamera:
         self.path, self.fps, self._scene = path, fps, scene
         self.fault: CameraFault | None = None
         self.frames_sent = 0
+        self.sent_at: deque[float] = deque(maxlen=16)
         self._numbers = count()
         self._picture = scene(next(self._numbers))
         self._closed = threading.Event()
@@ -70,6 +72,8 @@ class PipeCamera:
             due = max(due + 1 / self.fps, time.monotonic())
             if self.fault != "hung" and select.select([], [pipe], [], 0)[1]:
                 self._finish_frame(pipe, self._begin_frame(pipe))
+                self.frames_sent += 1
+                self.sent_at.append(time.monotonic())
 
     def _begin_frame(self, pipe: int) -> memoryview:
         """The lock makes the exposure an instant: no frame that starts after `show` has the scene before it."""
@@ -79,7 +83,6 @@ class PipeCamera:
             elif self.fault != "frozen":
                 self._picture = self._scene(next(self._numbers))
             frame = memoryview(b"FRAME\n" + self._picture.tobytes())
-            self.frames_sent += 1
             return frame[os.write(pipe, frame) :]
 
     def _finish_frame(self, pipe: int, rest: memoryview) -> None:

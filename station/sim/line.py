@@ -78,6 +78,11 @@ class SimulatedLine:
         self._closing.callback(process.stop)
         return process
 
+    def start_monitor(self) -> tuple[StationProcess, str]:
+        """Returns once it listens, with its address."""
+        monitor = self.launch("monitor")
+        return monitor, monitor.wait_for_output(r"Monitor: (\S+)\n")
+
     def wait_ready(self, timeout_s: float = 120) -> Status:
         return self.wait_status(lambda status: status.ready and self.plc.station_ready, timeout_s)
 

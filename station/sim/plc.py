@@ -13,11 +13,12 @@ HEARTBEAT_TIMEOUT_S = 0.6
 
 
 class Reply(NamedTuple):
-    """`verdict` is P, F or E. `latency_ms` is by the PLC's clock, from sending the trigger to reading this."""
+    """`verdict` is P, F or E. `latency_ms` is by the PLC's clock, from sending the trigger to reading this `at`."""
 
     verdict: str
     code: int
     latency_ms: float
+    at: float
 
 
 class SimulatedPlc:
@@ -72,7 +73,7 @@ class SimulatedPlc:
             case ["RES", tag, verdict, code] if tag in self._triggered_at:
                 with self._news:
                     self.tally[verdict] += 1
-                    self._replies[tag] = Reply(verdict, int(code), (now - self._triggered_at.pop(tag)) * 1000)
+                    self._replies[tag] = Reply(verdict, int(code), (now - self._triggered_at.pop(tag)) * 1000, now)
                     self._news.notify_all()
             case ["RES", *_]:
                 self.strays.append(fields)

@@ -1,9 +1,11 @@
 """A `station` command running beside the simulator, as a service manager would run it."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -28,6 +30,13 @@ class StationProcess:
         if (code := self._process.poll()) is not None:
             last_lines = self.log.read_text(errors="replace")[-2000:]
             raise StationError(f"`station {self._name}` ended with code {code}:\n{last_lines}")
+
+    def wait_for_output(self, pattern: str) -> str:
+        """The first group of the pattern's first match in the log."""
+        while not (match := re.search(pattern, self.log.read_text(errors="replace"))):
+            self.check_running()
+            time.sleep(0.05)
+        return match[1]
 
     def signal_group(self, number: signal.Signals) -> None:
         with suppress(ProcessLookupError):

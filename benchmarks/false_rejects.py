@@ -1,0 +1,46 @@
+"""Do the limits deliver the part's false-reject rate on new parts, whatever the number of components and images?"""
+
+import cyclopts
+from scipy.stats import binomtest
+
+from station.sim.boards import grid_board
+from station.sim.render import good_photos, reference, render
+from station.teach.training import train
+from station.vision.inspection import inspect
+
+NEW_SEEDS = 100_000
+BAD_PARTS = 50
+
+
+def trial(components, images, seed, parts):
+    """One product, taught once: its false rejects, whether it foretold them, and its escapes."""
+    assembly = grid_board(640, 480, components, seed)
+    first = seed * 1_000_000
+    model = train(assembly.part, reference(assembly), good_photos(assembly, range(first, first + images)))
+    seeds = range(first + NEW_SEEDS, first + NEW_SEEDS + parts)
+    rejects = sum(inspect(model, render(assembly, n).pixels).verdict != "pass" for n in seeds)
+    bad = (render(assembly, n, [assembly.random_defect(n)]) for n in seeds[:BAD_PARTS])
+    escapes = sum(inspect(model, shot.pixels).verdict == "pass" for shot in bad)
+    return rejects, model.facts.report.false_reject_range[1], escapes
+
+
+def main(
+    *,
+    components: tuple[int, ...] = (1, 16, 100),
+    images: tuple[int, ...] = (10, 30, 100),
+    seeds: int = 4,
+    parts: int = 1000,
+):
+    """Each row pools `seeds` products, with `parts` new good parts of each. The rate asked for is the default, 0.5%."""
+    print("components  images  false rejects (95% interval)   each product / its stated upper bound   escapes")
+    for count in components:
+        for size in images:
+            rejects, bounds, escapes = zip(*(trial(count, size, seed, parts) for seed in range(seeds)), strict=True)
+            low, high = binomtest(sum(rejects), seeds * parts).proportion_ci()
+            pooled = f"{sum(rejects) / (seeds * parts):.2%} ({low:.2%} to {high:.2%})"
+            each = " ".join(f"{n / parts:.1%}/{bound:.1%}" for n, bound in zip(rejects, bounds, strict=True))
+            print(f"{count:>10}  {size:>6}  {pooled:<30} {each}   {sum(escapes)} of {seeds * BAD_PARTS}", flush=True)
+
+
+if __name__ == "__main__":
+    cyclopts.run(main)
