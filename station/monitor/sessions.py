@@ -3,8 +3,8 @@
 A session is a bearer token, not a cookie: browsers would send a cookie to every other port of the same host.
 """
 
+import asyncio
 import secrets
-import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ class Sessions:
         self._history = history
         self._clock = clock
         self._sessions: dict[str, _Session] = {}
-        self._one_guess_at_a_time = threading.Lock()
+        self._one_guess_at_a_time = asyncio.Lock()
         self._wrong_guesses = 0
         self._locked_until_s = 0.0
 
@@ -40,13 +40,13 @@ class Sessions:
     def view_only(self) -> bool:
         return read_password(self._history) is None
 
-    def sign_in(self, who: str, password: str) -> str:
-        """Return a new session's token. Slow by design, so call it off the event loop."""
-        with self._one_guess_at_a_time:
+    async def sign_in(self, who: str, password: str) -> str:
+        """Return a new session's token."""
+        async with self._one_guess_at_a_time:
             stored = self._password()
             if self._clock() < self._locked_until_s:
                 raise HTTPException(429, f"Too many wrong passwords. Wait {LOCKOUT_S} seconds, then try again.")
-            if not stored.matches(password):
+            if not await asyncio.to_thread(stored.matches, password):
                 self._wrong_guesses += 1
                 if self._wrong_guesses >= FREE_GUESSES:
                     self._locked_until_s = self._clock() + LOCKOUT_S

@@ -1,0 +1,1 @@
+"""What the pages ask of one station, under /api/stations/N."""

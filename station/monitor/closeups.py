@@ -1,0 +1,51 @@
+"""One component enlarged: on the part, on the reference, and under its heat map."""
+
+from typing import Literal, cast
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from station.config.part import Component, Part
+from station.records.inspection import Finding, Inspection
+from station.teach.overlay import Picture, encode_jpeg
+from station.vision.regions import outline
+
+View = Literal["part", "reference", "heat"]
+
+CLOSEUP_PX = 400
+MARGIN = 1.5
+MIN_WINDOW_PX = 48
+OUTLINE_BGR = (255, 179, 77)
+
+
+def closeup(picture: Picture, view: View, part: Part, inspection: Inspection, name: str) -> bytes:
+    """A JPEG with the component's taught outline on it.
+
+    All views show the same window of the component's parent, so that a component out of place looks it.
+    """
+    pairs = {each.name: (each, finding) for each, finding in zip(part.components, inspection.components, strict=True)}
+    component, finding = pairs[name]
+    to_frame = _to_frame(*pairs[component.parent or name])
+    shift_px = np.linalg.norm((_to_frame(component, finding) - to_frame) @ (*component.centre, 1))
+    window_px = max(MIN_WINDOW_PX, MARGIN * max(component.bounds[2:]) + 2 * (0 if finding.x is None else shift_px))
+    side_px = max(CLOSEUP_PX, round(window_px))
+    step = window_px / side_px
+    left, top = np.subtract(component.centre, step * (side_px - 1) / 2)
+    to_reference = np.array([[step, 0, left], [0, step, top], [0, 0, 1]])
+    matrix = to_reference[:2] if view == "reference" else to_frame @ to_reference
+    window = cv2.warpAffine(picture, matrix, (side_px, side_px), flags=cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP)
+    window = cv2.cvtColor(window, cv2.COLOR_GRAY2BGR) if window.ndim == 2 else window
+    taught = outline(component, Finding(name, "ok", 0, *component.centre, 0, 1))
+    points = ((taught - (left, top)) / step).round().astype(np.int32)
+    cv2.polylines(window, [points], True, OUTLINE_BGR, 2 * side_px // CLOSEUP_PX, cv2.LINE_AA)
+    return encode_jpeg(cast(Picture, window), CLOSEUP_PX)
+
+
+def _to_frame(component: Component, finding: Finding) -> NDArray[np.float64]:
+    """From the reference image to the frame, as this component lies. One that has no pose lies as it was drawn."""
+    if finding.x is None or finding.y is None:
+        return np.eye(2, 3)
+    matrix = np.asarray(cv2.getRotationMatrix2D(component.centre, finding.angle_deg or 0, finding.scale or 1), float)
+    matrix[:, 2] += np.subtract((finding.x, finding.y), component.centre)
+    return matrix

@@ -1,0 +1,27 @@
+"""What training a draft came to, in the form that the review page shows."""
+
+from msgspec import Struct
+
+from station.monitor.scene import Box
+from station.records.inspection import Inspection
+from station.records.training import TrainingReport
+
+
+class ReviewedImage(Struct, frozen=True):
+    name: str
+    note: str
+    inspection: Inspection
+    boxes: list[Box]
+
+
+class Outcome(Struct, frozen=True):
+    """`fingerprint` is that of the draft as it was trained, and `sha256` that of the model. `images` come worst first."""
+
+    fingerprint: str
+    sha256: str
+    report: TrainingReport
+    held_out: int
+    held_out_passed: int
+    known_bad: int
+    unreadable: list[str]
+    images: list[ReviewedImage]

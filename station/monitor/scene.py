@@ -1,0 +1,39 @@
+"""Component outlines, for a page to draw over a picture."""
+
+from msgspec import Struct
+
+from station.config.part import Part
+from station.records.inspection import ComponentStatus, Inspection
+from station.vision.regions import outline
+
+PICTURE_PX = 1280
+
+
+class Box(Struct, frozen=True):
+    name: str
+    status: ComponentStatus
+    blamed: bool
+    points: list[list[float]]
+
+
+class Scene(Struct, frozen=True):
+    """The size is the frame's, which the points refer to. The picture itself may be sent smaller."""
+
+    width: int
+    height: int
+    boxes: list[Box]
+
+
+def boxes(part: Part, inspection: Inspection) -> list[Box]:
+    """Failures come last, so that they are drawn on top."""
+    located = [
+        Box(
+            finding.name,
+            finding.status,
+            finding.name == inspection.blamed,
+            outline(component, finding).round(1).tolist(),
+        )
+        for component, finding in zip(part.components, inspection.components, strict=False)
+        if finding.status != "skipped" and finding.x is not None
+    ]
+    return sorted(located, key=lambda box: box.status != "ok")
