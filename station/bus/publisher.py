@@ -15,7 +15,7 @@ class Publisher:
     def __init__(self, config: BusConfig) -> None:
         self._context = zmq.Context()
         self._messages = self._bind("results", config.results, backlog=5000)
-        self._previews = self._bind("previews", config.previews_address, backlog=4)
+        self._previews = self._bind("previews", config.previews_address, backlog=8)
 
     def publish(self, message: Message) -> None:
         self._messages.send_multipart((TOPIC_OF[type(message)], msgspec.json.encode(message)))
@@ -23,6 +23,10 @@ class Publisher:
     def preview(self, header: Preview, pixels: Pixels) -> None:
         topic = b"live" if header.seq is None else b"judged"
         self._previews.send_multipart((topic, msgspec.json.encode(header), pixels.tobytes()))
+
+    def trace(self, direction: str, data: bytes) -> None:
+        """Bytes on the serial link, for `station io trace`."""
+        self._previews.send_multipart((b"wire", direction.encode(), data))
 
     def close(self) -> None:
         self._context.destroy(linger=200)

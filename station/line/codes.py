@@ -16,8 +16,7 @@ class Code(IntEnum):
     STALE_TRIGGER = 12
     TOO_CLOSE = 13
     UNJUDGED = 14
-    STOPPING = 15
-    UNSENT = 16
+    UNSENT = 15
 
 
 FAIL_CODES = {"missing": Code.MISSING, "misplaced": Code.MISPLACED, "defective": Code.DEFECTIVE}

@@ -6,14 +6,14 @@ from station.records.faults import Problem
 
 
 class Health:
-    """Each source says what is wrong with it now. `changed(problem, stands)` hears of every difference."""
+    """`changed(problem, stands)` hears of each problem that comes or goes. Stops lead the list of faults."""
 
     def __init__(self, changed: Callable[[Problem, bool], None], latched: Iterable[Problem] = ()) -> None:
+        self.latched = tuple(latched)
         self._changed = changed
-        self._by_source: dict[str, dict[str, Problem]] = {"latched": {problem.code: problem for problem in latched}}
-        self.faults: tuple[Problem, ...] = ()
-        self.alarms: tuple[Problem, ...] = ()
-        self._sort()
+        self._reported: Mapping[str, str] = {}
+        self._standing = {problem.code: problem for problem in self.latched}
+        self._update()
 
     @property
     def ready(self) -> bool:
@@ -21,36 +21,33 @@ class Health:
 
     @property
     def stopped(self) -> bool:
-        return any(fault.severity == "stop" for fault in self.faults)
+        return bool(self.faults) and self.faults[0].severity == "stop"
 
-    @property
-    def latched(self) -> tuple[Problem, ...]:
-        return tuple(self._by_source["latched"].values())
-
-    def report(self, source: str, messages: Mapping[str, str]) -> None:
-        """Replace what `source` last said. A problem whose message changes is still the same problem."""
-        before = self._by_source.get(source, {})
-        if messages == {code: problem.message for code, problem in before.items()}:
-            return
-        after = self._by_source[source] = {
-            code: before[code].reworded(message) if code in before else Problem.now(code, message)
-            for code, message in messages.items()
-        }
-        self._sort()
-        for code in after.keys() - before.keys():
-            self._changed(after[code], True)
-        for code in before.keys() - after.keys():
-            self._changed(before[code], False)
+    def report(self, messages: Mapping[str, str]) -> None:
+        """Everything that is wrong at this moment, by code. A problem whose message changes is the same problem."""
+        if messages != self._reported:
+            self._reported = messages
+            self._update()
 
     def latch(self, code: str, message: str) -> None:
         """Raise a problem that stands until `reset`. The first cause is the one that is kept."""
-        self.report("latched", {code: message} | {problem.code: problem.message for problem in self.latched})
+        if all(problem.code != code for problem in self.latched):
+            self.latched += (Problem.now(code, message),)
+            self._update()
 
     def reset(self) -> None:
-        self.report("latched", {})
+        self.latched = ()
+        self._update()
 
-    def _sort(self) -> None:
-        problems = [problem for source in self._by_source.values() for problem in source.values()]
-        problems.sort(key=lambda problem: (problem.severity != "stop", problem.number))
+    def _update(self) -> None:
+        before = self._standing
+        self._standing = after = {
+            code: before[code].reworded(message) if code in before else Problem.now(code, message)
+            for code, message in self._reported.items()
+        } | {problem.code: problem for problem in self.latched}
+        problems = sorted(after.values(), key=lambda problem: (problem.severity != "stop", problem.number))
         self.faults = tuple(problem for problem in problems if problem.severity != "alarm")
         self.alarms = tuple(problem for problem in problems if problem.severity == "alarm")
+        for code, problem in (before | after).items():
+            if (code in before) != (code in after):
+                self._changed(problem, code in after)

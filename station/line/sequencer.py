@@ -7,13 +7,17 @@ from collections import deque
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
+from station.config.line import LineConfig, to_ns
 from station.line.codes import Code, code_of
 from station.records.inspection import Inspection
 
-Model = TypeVar("Model")
+Setup = TypeVar("Setup")
 Frame = TypeVar("Frame")
 
 NEVER = 1 << 62
+FRAME_JITTER_NS = 15_000_000
+# Giving up this early lets the error, too, arrive within the budget.
+WAKE_MARGIN_NS = 5_000_000
 
 
 class Trigger(NamedTuple):
@@ -33,14 +37,22 @@ class Timing(NamedTuple):
     send_by_ns: int
 
 
+def timing_for(config: LineConfig, period_ns: int, reply_ns: int = 0, sampling_ns: int = 0) -> Timing:
+    """`reply_ns` is the verdict's time on the wire, and `sampling_ns` is how late a polled trigger may be noticed."""
+    frame_wait_ns = to_ns(config.frame_wait_ms) if config.frame_wait_ms else 2 * period_ns + FRAME_JITTER_NS
+    send_by_ns = to_ns(config.budget_ms) - reply_ns
+    give_up_ns = send_by_ns - min(WAKE_MARGIN_NS, send_by_ns // 10)
+    return Timing(to_ns(config.trigger_delay_ms), frame_wait_ns + sampling_ns, give_up_ns, send_by_ns)
+
+
 @dataclass(slots=True, eq=False)
-class Ticket(Generic[Model, Frame]):
-    """One part on its way to a verdict. `model` is the one that was active at its trigger."""
+class Ticket(Generic[Setup, Frame]):
+    """One part on its way to a verdict. `setup` is what the station was set to do at its trigger."""
 
     seq: int
     tag: str
     trigger: Trigger
-    model: Model | None
+    setup: Setup
     frame_after_ns: int
     frame_before_ns: int
     give_up_ns: int
@@ -52,6 +64,12 @@ class Ticket(Generic[Model, Frame]):
     @property
     def passes(self) -> bool:
         return self.inspection is not None and self.inspection.verdict == "pass"
+
+    @property
+    def outcome(self) -> Inspection:
+        """Only for a ticket that has been released."""
+        assert self.inspection is not None
+        return self.inspection
 
     def judge(self, inspection: Inspection) -> None:
         """The first word stands: a finding that comes after an error changes nothing."""
@@ -66,11 +84,11 @@ class Ticket(Generic[Model, Frame]):
             self.code = code
 
 
-class Sequencer(Generic[Model, Frame]):
+class Sequencer(Generic[Setup, Frame]):
     def __init__(self) -> None:
         self.last_seq = 0
-        self._open: deque[Ticket[Model, Frame]] = deque()
-        self._frameless: deque[Ticket[Model, Frame]] = deque()
+        self._open: deque[Ticket[Setup, Frame]] = deque()
+        self._frameless: deque[Ticket[Setup, Frame]] = deque()
 
     def __len__(self) -> int:
         return len(self._open)
@@ -79,18 +97,18 @@ class Sequencer(Generic[Model, Frame]):
     def next_deadline_ns(self) -> int:
         return self._open[0].give_up_ns if self._open else NEVER
 
-    def admit(self, trigger: Trigger, timing: Timing, model: Model | None) -> Ticket[Model, Frame]:
+    def admit(self, trigger: Trigger, timing: Timing, setup: Setup) -> Ticket[Setup, Frame]:
         """Open a ticket whose frame the caller has in hand.
 
         Doubt about the trigger's moment always counts against the part: its frame must follow the latest
         moment, while every limit runs from the earliest.
         """
         self.last_seq += 1
-        ticket: Ticket[Model, Frame] = Ticket(
+        ticket: Ticket[Setup, Frame] = Ticket(
             seq=self.last_seq,
             tag=trigger.tag or str(self.last_seq),
             trigger=trigger,
-            model=model,
+            setup=setup,
             frame_after_ns=trigger.latest_ns + timing.delay_ns,
             frame_before_ns=trigger.earliest_ns + timing.delay_ns + timing.frame_wait_ns,
             give_up_ns=trigger.earliest_ns + timing.give_up_ns,
@@ -99,17 +117,17 @@ class Sequencer(Generic[Model, Frame]):
         self._open.append(ticket)
         return ticket
 
-    def trigger(self, trigger: Trigger, timing: Timing, model: Model | None) -> Ticket[Model, Frame]:
+    def trigger(self, trigger: Trigger, timing: Timing, setup: Setup) -> Ticket[Setup, Frame]:
         """Open a ticket that waits for its frame. From now on, frames no longer show the part before."""
         self._close_previous_window(trigger.earliest_ns + timing.delay_ns)
-        ticket = self.admit(trigger, timing, model)
+        ticket = self.admit(trigger, timing, setup)
         if ticket.frame_after_ns >= min(ticket.frame_before_ns, ticket.give_up_ns):
             ticket.refuse(Code.STALE_TRIGGER, "the trigger may have waited too long to be read; its part has gone")
         else:
             self._frameless.append(ticket)
         return ticket
 
-    def frame(self, frame: Frame, captured_ns: int) -> Ticket[Model, Frame] | None:
+    def frame(self, frame: Frame, captured_ns: int) -> Ticket[Setup, Frame] | None:
         """Offer a frame, in order of capture. Returns the one ticket, if any, that should be inspected on it."""
         while self._frameless and captured_ns > self._frameless[0].frame_after_ns:
             ticket = self._frameless.popleft()
@@ -125,7 +143,7 @@ class Sequencer(Generic[Model, Frame]):
         for ticket in self._open:
             ticket.refuse(code, reason)
 
-    def release(self, now_ns: int) -> Ticket[Model, Frame] | None:
+    def release(self, now_ns: int) -> Ticket[Setup, Frame] | None:
         """The oldest ticket, if it has a verdict or its time is up. Ask again for each, with a fresh clock."""
         if not self._open or (self._open[0].inspection is None and now_ns < self._open[0].give_up_ns):
             return None

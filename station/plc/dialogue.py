@@ -10,6 +10,7 @@ from station.line.sensor import Sensor
 from station.line.sequencer import NEVER, Trigger
 from station.plc.port import Port
 from station.records.control import Request
+from station.records.faults import KINDS
 from station.records.inspection import Verdict
 from station.records.messages import Counters, Output
 
@@ -30,6 +31,9 @@ class LineState(NamedTuple):
     @property
     def ready(self) -> bool:
         return not self.fault
+
+
+NOT_READY = LineState(KINDS["starting"].number)
 
 
 class Answer(NamedTuple):

@@ -7,11 +7,10 @@ from pymodbus import DefinePDU, ExcCodes, ModbusPdu
 
 from station.config.plc import Input, PlcConfig
 from station.line.sequencer import NEVER, Trigger
-from station.plc.dialogue import Answer, Dialogue, LineState, PeerHeartbeat
+from station.plc.dialogue import NOT_READY, Answer, Dialogue, LineState, PeerHeartbeat
 from station.plc.handshake import Handshake
 from station.plc.port import Port
 from station.plc.rtu import FrameFinder, frame_gap_ns, with_crc
-from station.records.faults import KINDS
 from station.records.messages import Output
 
 COIL_FUNCTIONS = (1, 5, 15)
@@ -27,7 +26,7 @@ class ModbusSlave(Dialogue):
         super().__init__(config, photo_eye)
         self._peer = PeerHeartbeat(config.heartbeat_timeout_ms)
         self._handshake = Handshake(self.signals, self._peer)
-        self._state = LineState(KINDS["starting"].number)
+        self._state = NOT_READY
         self._arrival = Trigger(0, 0)
         self.restart()
 

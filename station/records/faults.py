@@ -23,6 +23,7 @@ _RETEACH = "If the change is intended, teach the model again."
 KINDS = {
     "starting": Kind(20, "fault", "Wait. The first start on a machine can take a minute."),
     "inspector-stuck": Kind(21, "fault", "Restart the station, and look for what else is loading this machine."),
+    "stopping": Kind(22, "fault", "Start the station again when it is wanted."),
     "camera-lost": Kind(30, "fault", "Check the camera's cable and power. The station reconnects by itself."),
     "camera-hung": Kind(31, "fault", "The station restarts the camera by itself. If this recurs, check its cable."),
     "camera-frozen": Kind(32, "fault", "Check the camera's power and its cable to the grabber."),
@@ -44,6 +45,7 @@ KINDS = {
     "history-failing": Kind(71, "alarm", "Free space on the history's disk, or check that it is writable."),
     "state-unsaved": Kind(72, "alarm", "Free space on the history's disk, or check that it is writable."),
     "results-overrun": Kind(73, "alarm", "Make the PLC acknowledge every result, then reset."),
+    "control-unavailable": Kind(74, "alarm", "Make that folder writable, or set [bus] control; then restart."),
     "drift-brightness": Kind(80, "alarm", f"Check the light, and clean the lens. {_RETEACH}"),
     "drift-focus": Kind(81, "alarm", f"Clean the lens, and check its focus ring. {_RETEACH}"),
     "drift-position": Kind(82, "alarm", f"Check the camera mount, guides and trigger timing. {_RETEACH}"),

@@ -1,11 +1,12 @@
 """What the station publishes. Fields may be added under the same `schema`, but never renamed or removed."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Literal
 
 from msgspec import Struct
 
 from station.records.faults import Problem
+from station.records.geometry import Geometry
 from station.records.inspection import Inspection
 
 SCHEMA = 1
@@ -100,7 +101,7 @@ class Preview(Struct, frozen=True, kw_only=True):
     width: int
     height: int
     image: str | None
-    geometry: Any
+    geometry: Geometry
 
 
 Message = Result | Status | Event

@@ -1,0 +1,87 @@
+"""The control socket: one line of JSON in, one line out, for the station's own user and group."""
+
+import socket
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from station.bus.control_client import short_address
+from station.errors import StationError
+from station.records.control import Reply, Request
+from station.records.text import printable
+
+MAX_REQUEST_BYTES = 4096
+MAX_CLIENTS = 32
+CLIENT_TIMEOUT_S = 2.0
+
+
+def decode_request(line: bytes) -> Request:
+    if len(line) > MAX_REQUEST_BYTES:
+        raise StationError(f"a request may be at most {MAX_REQUEST_BYTES} bytes long")
+    try:
+        request: Request = msgspec.json.decode(line, type=Request)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise StationError(f"not a request: {error}") from None
+    return request
+
+
+class ControlServer:
+    """Each client gets a thread, in which `serve` may wait. Raises OSError if the socket cannot be made."""
+
+    def __init__(self, path: Path, serve: Callable[[Request], Reply]) -> None:
+        self._path = path
+        self._serve = serve
+        self._seats = threading.BoundedSemaphore(MAX_CLIENTS)
+        self._listener = _listen(path)
+        threading.Thread(target=self._accept, name="control", daemon=True).start()
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self._path.unlink()
+        self._listener.shutdown(socket.SHUT_RDWR)  # wakes the thread in accept()
+        self._listener.close()
+
+    def _accept(self) -> None:
+        while self._seats.acquire() and self._listener.fileno() >= 0:
+            try:
+                connection, _ = self._listener.accept()
+            except OSError:
+                self._seats.release()
+            else:
+                threading.Thread(target=self._converse, args=[connection], name="control", daemon=True).start()
+
+    def _converse(self, connection: socket.socket) -> None:
+        try:
+            with suppress(OSError), connection, connection.makefile("rb") as stream:
+                connection.settimeout(CLIENT_TIMEOUT_S)
+                connection.sendall(msgspec.json.encode(self._reply(stream.readline(MAX_REQUEST_BYTES + 1))) + b"\n")
+        finally:
+            self._seats.release()
+
+    def _reply(self, line: bytes) -> Reply:
+        try:
+            return self._serve(decode_request(line))
+        except StationError as error:
+            return Reply(error=printable(error))
+
+
+def _listen(path: Path) -> socket.socket:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with short_address(path) as address:
+        if path.is_socket():
+            with socket.socket(socket.AF_UNIX) as probe:
+                if probe.connect_ex(address) == 0:
+                    raise StationError(f"{path} is in use by another station; set another [bus] control")
+            path.unlink()  # left by a station that was killed
+        listener = socket.socket(socket.AF_UNIX)
+        try:
+            listener.bind(address)
+            path.chmod(0o660)  # nobody can connect before listen()
+            listener.listen()
+        except OSError:
+            listener.close()
+            raise
+    return listener

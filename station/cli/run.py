@@ -1,0 +1,28 @@
+"""`station run`."""
+
+from pathlib import Path
+
+from station.config.station import load_station_config
+from station.daemon.mailbox import Mailbox
+
+
+def command(*, config: Path, verbose: bool = False) -> None:
+    """Run the station until SIGTERM or Ctrl-C. Logs go to standard error.
+
+    Parameters
+    ----------
+    config
+        The station's TOML file.
+    verbose
+        Log every result too.
+    """
+    mailbox = Mailbox()
+    mailbox.stop_on_signals()
+    station = load_station_config(config)
+
+    from station.camera.source import FrameSource
+
+    with FrameSource(station.camera) as camera:
+        from station.daemon.run import run_station  # the capture process starts up while numba loads
+
+        run_station(station, camera, mailbox, verbose)
