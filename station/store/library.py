@@ -95,6 +95,17 @@ class Library:
         """Installing a model again mends a damaged copy."""
         write_atomic(self.folder / f"{file.sha256}.model", file.data)
 
+    def rescue(self, path: Path) -> "ModelFile | None":
+        """Install the model at `path`, if there is a sound one, because it is about to be overwritten."""
+        from station.store.model_file import load_model
+
+        try:
+            file = load_model(path)
+        except ModelError:
+            return None
+        self.install(file)
+        return file
+
     def prune(self, needed: Collection[str]) -> None:
         """A model that nothing needs stays a while, since it may be waiting for its first use."""
         for path in self._files():

@@ -49,9 +49,13 @@ class ModelState:
     problems: dict[str, str]
 
 
-def check_fitness(file: ModelFile, camera: Geometry | None) -> None:
-    check_camera(file, camera)
-    file.self_test()
+def check_fitness(file: ModelFile, camera: Geometry | None, name: str = "the model") -> None:
+    """All that is asked of a sound file before it judges a part. `name` is what a refusal calls it."""
+    try:
+        check_camera(file, camera)
+        file.self_test()
+    except ModelError as error:
+        raise type(error)(f"{name}: {error}") from None
 
 
 def check_camera(file: ModelFile, camera: Geometry | None) -> None:
@@ -173,10 +177,7 @@ class ModelSelector:
         file = load_model(self.path)
         if self.active and self.active.file.sha256 == file.sha256:
             return self.active.file
-        try:
-            check_fitness(file, self.selection.camera)
-        except ModelError as error:
-            raise type(error)(f"{self.path}: {error}") from None
+        check_fitness(file, self.selection.camera, str(self.path))
         return file
 
     def _put_in_place(self, sha256: str) -> ModelFile:

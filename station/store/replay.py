@@ -1,17 +1,16 @@
 """Judge stored images again: by the model that judged them, or by two models side by side."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
+from typing import Literal
 
 import msgspec
 from msgspec import Struct
 
-from station.errors import ImageError
+from station.errors import StationError
 from station.records.inspection import Inspection, Verdict
 from station.store.batch import map_on_cores
 from station.store.history import History, Query, Stored
-from station.store.history_schema import HistoryError
-from station.store.library import Library
 from station.store.model_file import ModelFile
 from station.vision.inspection import inspect
 from station.vision.model import Model
@@ -33,18 +32,36 @@ class Comparison(Struct, frozen=True):
     changes: tuple[Change, ...]
 
 
-def judging_model(history: History, stored: Stored) -> ModelFile:
-    if stored.result.model is None:
-        raise HistoryError(f"result {stored.id} was judged by no model: {stored.result.reason}")
-    return Library(history.folder).load(stored.result.model.sha256)
+class Replay(Struct, frozen=True):
+    """`again` is None if the image or the model is gone, and `trouble` then says which."""
+
+    stored: Stored
+    again: Inspection | None
+    differences: tuple[str, ...] = ()
+    trouble: str = ""
+
+    @property
+    def outcome(self) -> Literal["identical", "different", "unjudged", "unavailable"]:
+        """An `error` came from the line, such as a missed deadline, so there was no finding to reproduce."""
+        if self.again is None:
+            return "unavailable"
+        return "unjudged" if self.stored.result.verdict == "error" else "different" if self.differences else "identical"
 
 
-def differences(stored: Inspection, again: Inspection) -> list[str]:
-    """Empty if the two agree to the last bit, time apart."""
-    then, now = _outcome(stored), _outcome(again)
-    return [
-        f"{key} was {then.get(key)}, and is now {now.get(key)}" for key in then | now if then.get(key) != now.get(key)
-    ]
+def replay(history: History, chosen: Iterable[Stored], load: Callable[[str], ModelFile]) -> Iterator[Replay]:
+    """`load` gives the model with a hash. Identical means to the last bit of every score and pose."""
+
+    def judge_again(stored: Stored) -> Replay:
+        result = stored.result
+        if result.model is None:
+            return Replay(stored, None, trouble=f"no model judged it ({result.reason})")
+        try:
+            again = inspect(load(result.model.sha256).model, history.image(stored.id))
+        except StationError as error:
+            return Replay(stored, None, trouble=str(error))
+        return Replay(stored, again, () if result.verdict == "error" else _differences(result, again))
+
+    return map_on_cores(judge_again, chosen)
 
 
 def compare(
@@ -66,7 +83,7 @@ def compare(
     def judge_twice(stored: Stored) -> Change | None:
         try:
             pixels = history.image(stored.id)
-        except (ImageError, HistoryError):
+        except StationError:
             return None
         return Change(stored, inspect(old, pixels), inspect(new, pixels))
 
@@ -82,6 +99,12 @@ def compare(
 
 def _of_part(results: Iterable[Stored], name: str) -> Iterable[Stored]:
     return (stored for stored in results if stored.result.model and stored.result.model.name == name)
+
+
+def _differences(stored: Inspection, again: Inspection) -> tuple[str, ...]:
+    then, now = _outcome(stored), _outcome(again)
+    changed = (key for key in then | now if then.get(key) != now.get(key))
+    return tuple(f"{key} was {then.get(key)}, and is now {now.get(key)}" for key in changed)
 
 
 def _outcome(inspection: Inspection) -> dict[str, object]:

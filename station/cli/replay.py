@@ -1,0 +1,98 @@
+"""`station replay`."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from station.cli.history import Flag
+from station.cli.history_filters import NO_FILTERS, Filters, local_time, open_history
+from station.cli.terminal import load_kernels, say, warn
+from station.config.station import load_station_config
+from station.errors import StationError
+from station.records.inspection import Inspection
+from station.store.history import History, Stored
+from station.store.library import Library
+
+if TYPE_CHECKING:
+    from station.store.model_file import ModelFile
+    from station.store.replay import Replay
+
+SHOWN_DIFFERENCES = 5
+
+
+def command(
+    *ids: int, config: Path, filters: Filters = NO_FILTERS, json: Flag = False, overlay: Path | None = None
+) -> int:
+    """Judge stored parts again, each by the model that judged it.
+
+    Exits 0 if all came out exactly as stored, 1 if any differed, and 2 if any could not be replayed.
+
+    Parameters
+    ----------
+    ids
+        Results, by the id that `station history` shows. Or choose them with --tag, --since and the rest.
+    config
+        The station's TOML file.
+    json
+        Print one line of JSON for each: the new inspection, and how it differs.
+    overlay
+        A folder for the images with boxes, heat maps and failures drawn on.
+    """
+    from station.store.replay import replay
+
+    if bool(ids) == (filters != NO_FILTERS):
+        raise StationError("choose what to replay either by id, or with options such as --tag or --since")
+    counts = Counter[str]()
+    with open_history(load_station_config(config)) as history:
+        load = lru_cache(maxsize=4)(Library(history.folder).load)
+        chosen = _by_id(history, ids) if ids else history.search(filters.query(with_image=True))
+        load_kernels()
+        for done in replay(history, chosen, load):
+            counts[done.outcome] += 1
+            if done.again is None:
+                warn(f"station: result {done.stored.id} cannot be replayed: {done.trouble}")
+                continue
+            if json:
+                fields = {"id": done.stored.id, "tag": done.stored.result.tag, **msgspec.structs.asdict(done.again)}
+                print(
+                    msgspec.json.encode({**fields, "outcome": done.outcome, "differences": done.differences}).decode()
+                )
+            else:
+                _show(done, done.again)
+            if overlay and done.stored.result.model:
+                _draw(load(done.stored.result.model.sha256), history.image_path(done.stored.id), overlay)
+    if not counts:
+        raise StationError("no matching result still has its image; `station history` shows which do")
+    if not json and counts.total() > 1:
+        say(", ".join(f"{count} {outcome}" for outcome, count in counts.items()), "bold")
+    return 2 if counts["unavailable"] else 1 if counts["different"] else 0
+
+
+def _by_id(history: History, ids: Iterable[int]) -> Iterator[Stored]:
+    found = {result_id: history.get(result_id) for result_id in ids}
+    if absent := [result_id for result_id, stored in found.items() if stored is None]:
+        raise StationError(f"the history has no result {absent[0]}; for a part's tag, write --tag {absent[0]}")
+    return filter(None, found.values())
+
+
+def _show(done: "Replay", again: Inspection) -> None:
+    result = done.stored.result
+    score = "" if again.score is None else f", score {again.score:.4f}"
+    found = f"{again.verdict}{score}{': ' if again.reason else ''}{again.reason}"
+    say(f"{done.stored.id}  {local_time(result.time)}  {result.tag}  {done.outcome}  {found}")
+    if done.outcome == "unjudged":
+        say(f"  The station answered error: {result.reason}")
+    for difference in done.differences[:SHOWN_DIFFERENCES]:
+        say(f"  {difference}", "red")
+
+
+def _draw(file: "ModelFile", image: Path, folder: Path) -> None:
+    from station.store.atomic import write_atomic
+    from station.store.images import encode_png
+    from station.teach.judge import overlay_file
+
+    write_atomic(folder / f"{image.stem}-overlay.png", encode_png(overlay_file(file, image)))
