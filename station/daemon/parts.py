@@ -46,7 +46,10 @@ class PartFlow:
         return problems
 
     def trigger(self, trigger: Trigger, untimed: bool = False) -> None:
-        ticket = self._refuse_unless_ready(self.sequencer.trigger(trigger, self._timing(), self._setup()))
+        ticket = self.sequencer.trigger(trigger, self._timing(), self._setup())
+        # With no model yet, the part still gets its frame: that is what a first model is taught from.
+        if any(fault.code != "model-missing" for fault in self._state.health.faults):
+            self._refuse_unless_ready(ticket)
         if untimed:
             ticket.refuse(Code.STALE_TRIGGER, "Trigger was already high when first seen, so its part may have gone")
 
@@ -59,8 +62,10 @@ class PartFlow:
             ticket = self._every_frame_ticket(frame)
         else:
             ticket = self.sequencer.frame(frame, frame.captured_ns)
-        if ticket:
+        if ticket and ticket.setup.active:
             self._inspector.submit(ticket)
+        elif ticket:
+            self._refuse_unless_ready(ticket)
 
     def answer_due(self) -> None:
         """Every answer leaves before any is published, so that none waits for another's paperwork."""

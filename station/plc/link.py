@@ -22,7 +22,7 @@ class Link:
     """Call `listen`, then `speak`, whenever `port` is readable and by `next_ns`. Nothing here waits, but `close`."""
 
     def __init__(self, station: StationConfig, tap: Tap) -> None:
-        self.dialogue = _dialogue(station)
+        self.dialogue = make_dialogue(station)
         self.port: Port | None = None
         self.loss: PortError | None = None
         self._tap = tap
@@ -84,10 +84,10 @@ class Link:
             self.wait()
             self.listen()
             self.speak(state)
-        if self.port is None:
-            return False
-        self.port.close()
-        return self.port.drained and self.dialogue.settled
+        port, self.port = self.port, None
+        if port:
+            port.close()
+        return port is not None and port.drained and self.dialogue.settled
 
     def _open(self, now_ns: int) -> None:
         self._reopen_ns = now_ns + REOPEN_EVERY_NS
@@ -114,7 +114,7 @@ class Link:
         self.dialogue.restart()
 
 
-def _dialogue(station: StationConfig) -> Dialogue:
+def make_dialogue(station: StationConfig) -> Dialogue:
     assert station.plc is not None
     match station.plc.protocol:
         case "ascii":
