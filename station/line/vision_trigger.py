@@ -1,0 +1,139 @@
+"""Trigger once for each part, at the moment that its centre crosses a line in the view.
+
+The line runs through a set point, square to the way the part is moving, so the belt may run in any direction.
+Points and motions are complex numbers, x + iy, in pixels.
+"""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from station.config.part import Part
+from station.line.sightings import Sighting, Spotter
+from station.records.frame import Frame
+from station.records.photo import Pixels
+
+FRAMES_UNSEEN = 6  # how long a track outlives its sightings
+FRAMES_AT_REST = 5
+# After a longer gap the belt is taken to have stood still, since the camera sends no repeated pictures.
+MOST_FRAMES_SKIPPED = 4
+LEAST_APPROACH_CELLS = 2
+
+
+@dataclass(eq=False)
+class Track:
+    """One thing on the belt. `speed` is per nanosecond, and `heading` is any vector along its way."""
+
+    origin: complex
+    last: Sighting
+    seen_ns: int
+    speed: complex
+    heading: complex = 0
+    unseen: int = 0
+    triggered: bool = False
+    recent: deque[complex] = field(default_factory=lambda: deque(maxlen=FRAMES_AT_REST))
+
+    def expected(self, frame: Frame) -> complex:
+        gap_ns = frame.captured_ns - self.seen_ns
+        is_short = gap_ns <= (MOST_FRAMES_SKIPPED + self.unseen) * frame.period_ns
+        return self.last.centre + self.speed * (gap_ns if is_short else frame.period_ns)
+
+    def move_to(self, sighting: Sighting, frame: Frame) -> None:
+        if sighting.kind == self.last.kind:  # each kind has a centre of its own
+            step = sighting.centre - self.last.centre
+            self.heading += step * (0.1 if sighting.kind == "cut lump" else 1)
+            if 0 < (gap_ns := frame.captured_ns - self.seen_ns) <= MOST_FRAMES_SKIPPED * frame.period_ns:
+                self.speed += (step / max(gap_ns, frame.period_ns / 2) - self.speed) / 2
+        self.last, self.seen_ns, self.unseen = sighting, frame.captured_ns, 0
+        self.recent.append(sighting.centre)
+
+    def ahead(self, point: complex, of: complex) -> float:
+        """How far one point is past another, along this track's way."""
+        return ((point - of) * self.heading.conjugate()).real / (abs(self.heading) or 1)
+
+    def is_within(self, distance_px: float) -> bool:
+        """Whether it has stayed this near to where it is now."""
+        return len(self.recent) == FRAMES_AT_REST and max(abs(c - self.last.centre) for c in self.recent) < distance_px
+
+
+class VisionTrigger:
+    def __init__(
+        self, part: Part, reference: Pixels, angles_deg: Sequence[float], crossing: tuple[float, float] | None = None
+    ) -> None:
+        """`angles_deg` are those at which training found the root. The set point is the root's drawn place if None."""
+        self._tracks: list[Track] = []
+        self._belt_speed = 0j
+        self.teach(part, reference, angles_deg, crossing)
+
+    def teach(
+        self, part: Part, reference: Pixels, angles_deg: Sequence[float], crossing: tuple[float, float] | None = None
+    ) -> None:
+        """Change to another model. The parts in view are still followed, so none is missed or counted twice."""
+        root = next(component for component in part.components if component.parent is None)
+        turn_deg = round(root.search.angle_deg or 0)
+        self._spotter = Spotter(root, reference, [*angles_deg, *range(-turn_deg, turn_deg + 1)])
+        self._set_point = complex(*(crossing or root.centre))
+
+    def see(self, frame: Frame) -> list[int]:
+        """The moments at which parts crossed the line since the frame before, in order."""
+        if frame.pixels.shape != self._spotter.shape:
+            return []
+        crossings = []
+        for track, sighting in self._pair(self._spotter.spot(frame.pixels), frame):
+            before, before_ns, speed = track.last.centre, track.seen_ns, track.speed
+            track.move_to(sighting, frame)
+            if not track.triggered and self._has_arrived(track):
+                is_new_part = not any(self._is_same_part(track, other) for other in self._tracks if other.triggered)
+                track.triggered, self._belt_speed = True, track.speed
+                if is_new_part:
+                    crossings.append(self._crossed_ns(track, before, before_ns, speed, frame))
+        if crossings and self._spotter.belt:
+            self._spotter.belt.part_passed()
+        return sorted(crossings)
+
+    def _pair(self, sightings: list[Sighting], frame: Frame) -> list[tuple[Track, Sighting]]:
+        """Nearest first. A sighting with no track starts one."""
+        size = self._spotter.part_size_px
+        reach_px = 0.6 * max(size.real, size.imag)
+        choices = [(abs(t.expected(frame) - s.centre), t, s) for t in self._tracks for s in sightings]
+        pairs: dict[Track, Sighting] = {}
+        for distance_px, track, sighting in sorted(choices, key=lambda choice: choice[0]):
+            # A part that has had its trigger must not take over the one that follows it.
+            is_behind = track.triggered and track.ahead(track.last.centre, sighting.centre) > reach_px / 3
+            if distance_px < reach_px and not is_behind and track not in pairs and sighting not in pairs.values():
+                pairs[track] = sighting
+        for track in self._tracks:
+            track.unseen += track not in pairs
+        self._tracks = [track for track in self._tracks if track.unseen <= FRAMES_UNSEEN] + [
+            Track(new.centre, new, frame.captured_ns, self._belt_speed)
+            for new in sightings
+            if new not in pairs.values()
+        ]
+        return list(pairs.items())
+
+    def _has_arrived(self, track: Track) -> bool:
+        """It has come from behind the line and is past it, or has stopped on it as on an indexing conveyor."""
+        cell_px = self._spotter.cell_px
+        if not track.heading or track.ahead(track.last.centre, track.origin) < LEAST_APPROACH_CELLS * cell_px:
+            return False
+        short_px = cell_px / 2 if track.is_within(cell_px / 16) else 0
+        return (
+            track.ahead(track.origin, self._set_point) < 0 <= track.ahead(track.last.centre, self._set_point) + short_px
+        )
+
+    def _is_same_part(self, track: Track, other: Track) -> bool:
+        """Parts come in single file, so two centres within half a part's length belong to one."""
+        size, way = self._spotter.part_size_px, track.heading / abs(track.heading)
+        length_px = 1 / max(abs(way.real) / size.real, abs(way.imag) / size.imag)
+        return (
+            abs(track.ahead(track.last.centre, other.last.centre + other.speed * (track.seen_ns - other.seen_ns)))
+            < length_px / 2
+        )
+
+    def _crossed_ns(self, track: Track, before: complex, before_ns: int, speed: complex, frame: Frame) -> int:
+        gap_ns = frame.captured_ns - before_ns
+        past_px = max(track.ahead(track.last.centre, self._set_point), 0)
+        px_per_ns = max(track.ahead(track.last.centre, before), past_px) / max(gap_ns, 1)
+        if gap_ns > 1.5 * frame.period_ns:  # the belt may have stood still for some of the gap
+            px_per_ns = max(px_per_ns, abs(speed), abs(self._belt_speed))
+        return frame.captured_ns - 1 - (round(past_px / px_per_ns) if past_px else 0)
