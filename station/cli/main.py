@@ -5,6 +5,8 @@ import signal
 import sys
 import traceback
 from importlib.metadata import version
+from io import TextIOWrapper
+from typing import cast
 
 from cyclopts import App
 
@@ -39,6 +41,7 @@ def main() -> None:
     # Read when numpy and OpenCV load. Our matrices are small, and a pool of spinning threads would delay verdicts.
     os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", MKL_NUM_THREADS="1")
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
+    cast(TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8")
     try:
         _app()()
     except BrokenPipeError:

@@ -33,13 +33,15 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 
 @contextmanager
 def progress_display() -> Iterator[Callable[[str, float], None]]:
-    """Yields `show(stage, fraction)`: a bar on a terminal, and one line for each stage in a log."""
+    """Yields `show(stage, fraction)`: a bar on a terminal, and a few lines in a log."""
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
     with Progress(*columns, console=err, transient=True, disable=not err.is_terminal, redirect_stdout=False) as bar:
-        task = bar.add_task("")
+        task, logged = bar.add_task(""), set[tuple[str, int]]()
 
         def show(stage: str, fraction: float) -> None:
-            if bar.disable and stage != bar.tasks[0].description:
+            step = stage.partition(" ")[0], int(5 * fraction)
+            if bar.disable and step not in logged:
+                logged.add(step)
                 print(f"{fraction:4.0%} {stage}", file=sys.stderr, flush=True)
             bar.update(task, description=stage, completed=100 * fraction)
 

@@ -56,6 +56,7 @@ def command(
     _print_lesson(taught.file)
     _print_components(report)
     _print_trust(taught.file, report)
+    _print_unlearned(taught.file)
     say(f"\nWrote {out}: {len(taught.file.data) / 1e6:.1f} MB, sha256 {taught.file.sha256[:12]}")
 
 
@@ -98,3 +99,11 @@ def _print_trust(file: "ModelFile", report: "TrainingReport") -> None:
         say("These training images look wrong, and were left out:", "yellow")
     for suspect in report.suspects:
         say(f"  {suspect.image}: {suspect.reason}", "yellow")
+
+
+def _print_unlearned(file: "ModelFile") -> None:
+    from station.vision.inspection import inspect
+
+    for image in file.lesson.good:
+        if image.name in file.lesson.vouched and (found := inspect(file.model, image.photo().pixels)).verdict != "pass":
+            say(f"The added image {image.name} still fails ({found.reason}); add more like it", "yellow")

@@ -5,6 +5,7 @@ from collections import Counter
 from station.config.part import Component, Part, Region
 from station.config.toml_file import suggestion
 from station.errors import ConfigError
+from station.records.text import printable
 
 MAX_COMPONENTS = 500
 MAX_DEPTH = 16
@@ -43,7 +44,7 @@ def check_part(part: Part) -> None:
 
 
 def _check_name(name: str, what: str) -> None:
-    if not (name.strip() and name.isprintable() and len(name) <= MAX_NAME_LENGTH):
+    if not (name.strip() and printable(name) == name and "\n" not in name and len(name) <= MAX_NAME_LENGTH):
         raise ConfigError(f"{what} must be 1 to {MAX_NAME_LENGTH} printable characters")
 
 

@@ -27,8 +27,7 @@ class ArrayEntry(Struct, frozen=True):
         return math.prod(self.shape) * np.dtype(self.dtype).itemsize
 
     def read(self, data: memoryview) -> NDArray[np.generic]:
-        """A copy, because the kernels are compiled for aligned and writable arrays."""
-        return np.frombuffer(data, self.dtype).reshape(self.shape).copy()
+        return np.frombuffer(data, self.dtype).reshape(self.shape)
 
 
 class ImageEntry(Struct, frozen=True):

@@ -3,10 +3,10 @@ import shutil
 
 import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
 from scipy.stats import binomtest
 
 from station.teach.evaluation import Rate, auroc
+from tests.support.browser import CHROMIUM, chromium
 from tests.support.commands import run_station
 
 ODD_CLASS = "<img src=x onerror=alert(1)> $part"
@@ -54,11 +54,11 @@ def test_good_images_alone_can_be_evaluated(model_file, part_folder, tmp_path):
     assert "Escapes        no images" in done.stdout
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
+@pytest.mark.skipif(not CHROMIUM, reason="needs chromium")
 def test_the_report_stands_alone_in_a_browser(evaluated):
     address, requests = (evaluated[0] / "report.html").as_uri(), []
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+    with chromium() as browser:
+        page = browser.new_page()
         page.on("request", lambda request: requests.append(request.url))
         page.goto(address)
         assert [url for url in requests if not url.startswith("data:")] == [address]
