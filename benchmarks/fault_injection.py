@@ -87,11 +87,12 @@ class Belt:
 def inject(belt, parts):
     recoveries_s = defaultdict(list)
     while belt.tally.parts < parts:
-        for belt.fault in belt.chance.sample(list(FAULTS), len(FAULTS)):
+        for fault in belt.chance.sample(list(FAULTS), len(FAULTS)):
+            belt.fault = fault
             belt.run(belt.chance.uniform(0.3, 1.5))
-            with FAULTS[belt.fault](belt.line):
+            with FAULTS[fault](belt.line):
                 belt.run(math.exp(belt.chance.uniform(math.log(0.03), math.log(3))))
-            recoveries_s[belt.fault].append(belt.recovery_s())
+            recoveries_s[fault].append(belt.recovery_s())
             if belt.tally.parts >= parts:
                 break
     time.sleep(1)

@@ -12,6 +12,9 @@ from hypothesis import HealthCheck, settings
 from station.sim.boards import grid_board, small_board
 from station.sim.folder import write_part_folder
 from station.sim.line import SimulatedLine
+from station.sim.taught import teach_model_file
+from station.store.model_file import load_model
+from station.teach.project import teach
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
@@ -22,14 +25,6 @@ settings.load_profile("seeded")
 ROOMY = {"line": {"budget_ms": 3000, "frame_wait_ms": 2000}, "camera": {"timeout_ms": 3000}}
 
 
-def taught(part_file):
-    from station.teach.project import teach
-
-    model_file = part_file.with_name("part.model")
-    teach(part_file, [part_file.with_name("train")], model_file)
-    return model_file
-
-
 @pytest.fixture(scope="session")
 def part_folder(tmp_path_factory):
     """The small board: part.toml, reference.png, train/ (24), test/good (12) and test/KIND (12 in all)."""
@@ -38,13 +33,12 @@ def part_folder(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def model_file(part_folder):
-    return taught(part_folder / "part.toml")
+    teach(part_folder / "part.toml", [part_folder / "train"], part_folder / "part.model")
+    return part_folder / "part.model"
 
 
 @pytest.fixture(scope="session")
 def model(model_file):
-    from station.store.model_file import load_model
-
     return load_model(model_file).model
 
 
@@ -56,7 +50,7 @@ def other_board():
 
 @pytest.fixture(scope="session")
 def other_model_file(other_board, tmp_path_factory):
-    return taught(write_part_folder(other_board, tmp_path_factory.mktemp("other"), train=16))
+    return teach_model_file(other_board, tmp_path_factory.mktemp("other"), images=16)
 
 
 @pytest.fixture

@@ -23,13 +23,17 @@ BLUE_SCREEN_LUMA = 29
 
 
 class PipeCamera:
-    """Films `scene`, which gets a frame number to seed its noise. Set `fault` at any time."""
+    """Films `scene`, which gets a frame number to seed its noise. Set `fault` at any time.
+
+    `sent_at` has the moments at which the last few frames were complete.
+    """
 
     def __init__(self, path: Path, fps: float, scene: Scene) -> None:
         self.path, self.fps, self._scene = path, fps, scene
         self.fault: CameraFault | None = None
         self.frames_sent = 0
         self.sent_at: deque[float] = deque(maxlen=16)
+        self._written_at = 0.0
         self._numbers = count()
         self._picture = scene(next(self._numbers))
         self._closed = threading.Event()
@@ -73,7 +77,7 @@ class PipeCamera:
             if self.fault != "hung" and select.select([], [pipe], [], 0)[1]:
                 self._finish_frame(pipe, self._begin_frame(pipe))
                 self.frames_sent += 1
-                self.sent_at.append(time.monotonic())
+                self.sent_at.append(self._written_at)
 
     def _begin_frame(self, pipe: int) -> memoryview:
         """The lock makes the exposure an instant: no frame that starts after `show` has the scene before it."""
@@ -83,9 +87,13 @@ class PipeCamera:
             elif self.fault != "frozen":
                 self._picture = self._scene(next(self._numbers))
             frame = memoryview(b"FRAME\n" + self._picture.tobytes())
-            return frame[os.write(pipe, frame) :]
+            return self._write(pipe, frame)
 
     def _finish_frame(self, pipe: int, rest: memoryview) -> None:
         while rest and not self._closed.is_set() and self.fault != "unplugged":
             if select.select([], [pipe], [], POLL_S)[1]:
-                rest = rest[os.write(pipe, rest) :]
+                rest = self._write(pipe, rest)
+
+    def _write(self, pipe: int, data: memoryview) -> memoryview:
+        self._written_at = time.monotonic()
+        return data[os.write(pipe, data) :]
