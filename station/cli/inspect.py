@@ -90,7 +90,7 @@ def _overlay_paths(names: Sequence[str], folder: Path) -> dict[str, Path]:
         raise StationError(f"{folder}: holds images being inspected, which overlays could replace; choose another")
     with file_errors(folder):
         folder.mkdir(parents=True, exist_ok=True)
-    shared = os.path.commonpath([image.parent for image in images.values()] or ["/"])
+    shared = os.path.commonpath([image.parent for image in images.values()] or [folder])
     paths, taken = dict[str, Path](), set[Path]()
     for name, image in images.items():
         stem = "-".join(image.relative_to(shared).with_suffix("").parts)

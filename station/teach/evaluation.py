@@ -163,7 +163,7 @@ def auroc(good: Sequence[float], bad: Sequence[float]) -> float:
 class Table(NamedTuple):
     title: str
     header: tuple[str, ...]
-    rows: list[tuple[str, ...]]
+    rows: Sequence[tuple[str, ...]]
 
 
 def tables(summary: Summary) -> list[Table]:
