@@ -22,7 +22,6 @@ from station.store.model_selector import (
     ModelSelector,
     ModelState,
     check_camera,
-    file_signature,
 )
 from station.vision.inspection import warm_up
 
@@ -130,8 +129,7 @@ class ModelKeeper(Worker):
             self._selector.set_camera(self._camera)
         if self._requests:
             action, done = self._requests.popleft()
-            if self._changed_at_s is not None or self._look() != self._signature:
-                self._selector.reload()  # so that a rollback undoes the file that was just copied
+            self._selector.reload()  # so that a rollback undoes the file that was just copied
             _settle(done, action)
             self._wakeup.set()
         self._watch()
@@ -145,7 +143,7 @@ class ModelKeeper(Worker):
             _settle(done, lambda: self._selector.select(program, actor))
 
     def _watch(self) -> None:
-        signature, now_s = self._look(), time.monotonic()
+        signature, now_s = self._selector.signature(), time.monotonic()
         if signature != self._signature:
             self._signature, self._changed_at_s, self._is_tried = signature, now_s, False
         elif self._changed_at_s is not None:
@@ -153,11 +151,6 @@ class ModelKeeper(Worker):
             if (is_settled or not self._is_tried) and (self._selector.reload(patient=not is_settled) or is_settled):
                 self._changed_at_s = None
             self._is_tried = True
-
-    def _look(self) -> object:
-        """A program's file may be renamed, or joined by a rival, so its folder counts too."""
-        folder = file_signature(self._config.programs) if self._selector.program else None
-        return file_signature(self._selector.path), folder
 
     def _tidy(self) -> None:
         now_s = time.monotonic()

@@ -63,6 +63,7 @@ class Recorder(Worker):
         self._images: dict[bool, deque[Waiting]] = {False: deque(), True: deque()}
         self._findings = self._image_bytes = 0
         self._boot_id = ""
+        self._state: object = None
         self._last_work_s = time.monotonic()
         self._wall_minus_monotonic_s = time.time() - self._last_work_s
         self._trouble, self._trouble_until_s, self._retry_at_s = "", 0.0, 0.0
@@ -96,7 +97,7 @@ class Recorder(Worker):
     def save_state(self, state: object, urgent: bool = False) -> None:
         """Committed together with the results so far. Urgent state is written at once, and survives a power cut."""
         with self._lock:
-            self._filling.state = state
+            self._filling.state = self._state = state
             self._filling.durable |= urgent
         if urgent:
             self._wakeup.set()
@@ -138,7 +139,7 @@ class Recorder(Worker):
         if self._last_work_s < self._retry_at_s:
             return
         try:
-            writer = self._writer = self._writer or HistoryWriter(self._config)
+            writer = self._writer = self._writer or self._reopen()
             self._write_rows(writer)
             with writer.transaction():
                 if self._write_images(writer) | self._prune(writer):
@@ -157,6 +158,11 @@ class Recorder(Worker):
             log.error("results not stored", count=unsaved, cause=self._trouble)
         self._close()
         os.close(self._claim)
+
+    def _reopen(self) -> HistoryWriter:
+        with self._lock:
+            self._filling.state = self._state  # the database may be a new one
+        return HistoryWriter(self._config)
 
     def _write_rows(self, writer: HistoryWriter) -> None:
         self._write_batch(writer)  # holds something only if the disk refused it last time

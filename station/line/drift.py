@@ -4,6 +4,7 @@ import math
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import median
 
 import numpy as np
 
@@ -20,7 +21,7 @@ CLEAR_AT = 0.7
 
 @dataclass(frozen=True)
 class Signal:
-    """One measure of each part, watched by its recent median, which a few bad parts do not move.
+    """One measure of each part, watched by its recent median.
 
     `least` is the smallest change that deserves an alarm, and `most` the largest that may go without one.
     `rise` and `fall` word the alarm, from `{change}`, `{now}` and `{taught}`; with no words, that way is no drift.
@@ -43,7 +44,7 @@ class Drift:
         self._signals = signals
         self._centres = [float(np.mean(signal.taught)) for signal in signals]
         self._spreads = [float(np.std(signal.taught, ddof=1)) for signal in signals]
-        self._recent = [deque[float](maxlen=WINDOW) for _ in signals]
+        self._recent = [deque[tuple[float, bool]](maxlen=WINDOW) for _ in signals]
         self._false_reject_rate = false_reject_rate
         self._rejects = deque[bool](maxlen=RATE_WINDOW)
         self._early_parts = self._early_rejects = 0
@@ -56,7 +57,7 @@ class Drift:
         self._rejects.append(rejected)
         for recent, value in zip(self._recent, values, strict=True):
             if value is not None:
-                recent.append(value)
+                recent.append((value, rejected))
 
     def review(self) -> None:
         """Bring `alarms` up to date. A standing alarm keeps its first words, so that it is announced once."""
@@ -78,9 +79,13 @@ class Drift:
         signal, recent, taught = self._signals[index], self._recent[index], self._centres[index]
         if len(recent) < FEWEST:
             return 0, signal.code, ""
-        now = sorted(recent)[len(recent) // 2]
+        # Bad parts are not drift. But once most parts are rejected, drift is the likely cause.
+        values = [value for value, rejected in recent if not rejected]
+        if len(values) < len(recent) / 2:
+            values = [value for value, _ in recent]
+        now = median(values)
         words = signal.rise if now > taught else signal.fall
-        chance = self._spreads[index] * _chance_spreads(len(signal.taught), len(recent))
+        chance = self._spreads[index] * _chance_spreads(len(signal.taught), len(values))
         strain = abs(now - taught) / min(max(signal.least, chance), signal.most) if words else 0
         return strain, signal.code, signal.subject + words.format(change=abs(now - taught), now=now, taught=taught)
 

@@ -80,6 +80,7 @@ class ModelSelector:
         self.path = config.path
         self.active: ActiveModel | None = None
         self._refusal: dict[str, str] = {}
+        self._loaded: object = None
         self._unsaved = ""
         self._unkept: dict[str, ModelFile] = {}
 
@@ -87,12 +88,18 @@ class ModelSelector:
     def program(self) -> int:
         return self.selection.program or 0
 
+    def signature(self) -> object:
+        """Changes when the program's file does. It may be renamed, or joined by a rival, so its folder counts too."""
+        return _file_signature(self.path), _file_signature(self._config.programs) if self.program else None
+
     def reload(self, patient: bool = False) -> bool:
         """Take up the program's file, or else refuse it, unless `patient` because it may still be growing."""
         if self.selection.program is None:
             self._refusal = {"program-failed": "the program number was lost; select it again"}
             self._report()
             return False
+        if self.active and not self._refusal and self.signature() == self._loaded:
+            return True
         try:
             self._adopt(self._load_program(), "station")
         except StationError as error:
@@ -174,10 +181,9 @@ class ModelSelector:
     def _load_program(self) -> ModelFile:
         self.path = self._config.programs  # if two files claim the number
         self.path = program_path(self._config, self.program)
-        file = load_model(self.path)
-        if self.active and self.active.file.sha256 == file.sha256:
-            return self.active.file
+        signature, file = self.signature(), load_model(self.path)
         check_fitness(file, self.selection.camera, str(self.path))
+        self._loaded = signature
         return file
 
     def _put_in_place(self, sha256: str) -> ModelFile:
@@ -264,10 +270,10 @@ class ModelSelector:
         self.selection = replace(self.selection, **changes)
 
     def _size_and_time(self) -> tuple[int, int]:
-        return file_signature(self.path)[:2]
+        return _file_signature(self.path)[:2]
 
 
-def file_signature(path: Path) -> tuple[int, int, int, int]:
+def _file_signature(path: Path) -> tuple[int, int, int, int]:
     """Changes with every write, rename or change of a link, even one that keeps the old time."""
     try:
         stat = path.stat()

@@ -7,8 +7,8 @@ from pathlib import Path
 from station.config.model import ModelConfig
 from station.errors import ModelError, file_errors
 
-# Seven: 7.model, 007.model, 7-blue-lid.MODEL, "7 lid.model". Not a copy or a version: "7 (1).model", 7.1.model.
-PROGRAM_FILE = re.compile(r"([0-9]+)(?:[-_ ](?!\(\d+\)\.model$).*)?\.model", re.IGNORECASE)
+# Seven: 7.model, 007.model, 7-blue-lid.MODEL, "7 lid.model". Not "7 (1).model" or "7 - Copy.model".
+PROGRAM_FILE = re.compile(r"([0-9]+)(?:[-_ ](?!(?:.* )?(?:\(\d+\)|copy)\.model$).*)?\.model", re.IGNORECASE)
 
 
 def list_programs(config: ModelConfig) -> dict[int, list[str]]:
