@@ -25,14 +25,16 @@ MEMORY_CAP_BYTES = 1_500_000_000
 
 def timed(label: str, *arguments: object, codes=(0, 1), repeats=1, prepare=None) -> None:
     command, times_s = [sys.executable, "-m", "station", *map(str, arguments)], []
+    before = os.times()
     for _ in range(repeats):
         start = time.perf_counter()
         done = subprocess.run(command, capture_output=True, text=True, preexec_fn=prepare)
         times_s.append(time.perf_counter() - start)
         if done.returncode not in codes or "Traceback" in done.stderr or "out of memory" in done.stderr:
             raise SystemExit(f"{label}: exit {done.returncode}\n{done.stderr}")
+    cpu_s = (sum(os.times()[2:4]) - sum(before[2:4])) / repeats
     refusal = done.stderr.splitlines()[-1].split(": ")[-1] if done.returncode == 2 else ""
-    print(f"{label:44}{statistics.median(times_s):7.2f} s  {refusal}", flush=True)
+    print(f"{label:44}{statistics.median(times_s):7.2f} s, CPU {cpu_s:6.2f} s  {refusal}", flush=True)
 
 
 def time_loading(model: Path) -> None:
@@ -75,7 +77,7 @@ def time_refusals(folder: Path, model: Path) -> None:
         timed(f"refuse {label}", *arguments, codes=(2,), prepare=lambda: resource.setrlimit(*cap))
 
     (folder / "huge.png").write_bytes(encode_png(np.zeros((12_000, 12_000), np.uint8)))
-    refused("a 144-megapixel image", "inspect", model, folder / "huge.png")
+    refused("a 144-megapixel image", "inspect", model, folder / "huge.png", "--json")
     (folder / "huge.model").write_bytes(model.read_bytes())
     os.truncate(folder / "huge.model", 8 << 30)
     refused("an 8 GB model", "inspect", folder / "huge.model", folder / "reference.png")

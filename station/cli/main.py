@@ -4,7 +4,6 @@ import os
 import signal
 import sys
 import traceback
-from importlib.metadata import version
 from io import TextIOWrapper
 from typing import cast
 
@@ -57,7 +56,13 @@ def main() -> None:
 
 
 def _app() -> App:
-    app = App(name="station", help="Camera inspection for production lines.", version=lambda: version("station"))
+    app = App(name="station", help="Camera inspection for production lines.", version=_version)
     for name, summary in COMMANDS.items():
         app.command(f"station.cli.{name}:command", name=name, help=summary)
     return app
+
+
+def _version() -> str:
+    from importlib.metadata import version
+
+    return version("station")

@@ -54,7 +54,7 @@ def load_kernels() -> None:
 
     from station.vision.inspection import warm_up
 
-    notice = Timer(3, warn, ["Compiling for this processor. It takes up to a minute, and only the first time."])
+    notice = Timer(3, warn, ["Loading kernels. The first run compiles them, which takes up to a minute."])
     notice.start()
     try:
         warm_up()

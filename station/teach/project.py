@@ -17,7 +17,7 @@ from station.store.model_file import ModelFile, decode_model, encode_model, load
 from station.store.model_format import peek_part_name
 from station.teach.gather import extended_lesson, new_lesson, without_images
 from station.teach.training import train
-from station.vision.inspection import inspect
+from station.vision.inspection import inspect, warm_up
 from station.vision.model import Model
 
 Progress = Callable[[str, float], None]
@@ -103,6 +103,8 @@ def _with_corrections(lesson: Lesson, placed: Corrections, vouched: Collection[s
 
 
 def _train(lesson: Lesson, progress: Progress) -> Model:
+    progress("Loading kernels; the first run compiles them", 0)
+    warm_up()
     reference, *others = map_on_cores(CarriedImage.photo, lesson.images)
     good, bad = others[: len(lesson.good)], others[len(lesson.good) :]
     return train(lesson.part, reference, [reference, *good], bad, progress, lesson.placed, lesson.vouched)
