@@ -20,7 +20,7 @@ from station.plc.dialogue import NOT_READY, Answer, RejectSeen, Signal
 from station.plc.link import Link
 from station.plc.port import PortInUse, Tap
 
-command = App(help="Trace the PLC link, or test-fire an output.")
+command = App(name="io", help="Trace the PLC link, or test-fire an output.")
 
 REPLY_WAIT_S = 1.0
 

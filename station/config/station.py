@@ -43,8 +43,8 @@ class StationConfig(Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
             raise ValueError('[actuator] needs [plc] protocol = "modbus-master" or "relay"; otherwise the PLC rejects')
         if self.line.confirm_reject_ms:
             self._check_bin_sensor()
-        if self.plc and self.plc.photo_eye is not None and self.photo_eye is None:
-            raise ValueError('[plc] photo_eye is not used: set [line] trigger = "photo-eye", or remove it')
+        if self.plc:
+            self._check_inputs(self.plc)
 
     @property
     def control_socket(self) -> Path:
@@ -89,6 +89,15 @@ class StationConfig(Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
                 '[actuator] mode = "pulse-on-reject" would ship every part if the station died. Wire an output '
                 'that stops the line by itself: heartbeat_output, or ready_output with [plc] module = "waveshare"'
             )
+
+    def _check_inputs(self, plc: PlcConfig) -> None:
+        eye, bin_sensor = self.photo_eye, plc.bin_sensor
+        if eye is None and plc.photo_eye is not None:
+            raise ValueError('[plc] photo_eye is not used: set [line] trigger = "photo-eye", or remove it')
+        if eye is not None and eye == bin_sensor:
+            raise ValueError("[plc] photo_eye and bin_sensor cannot be the same input")
+        if isinstance(eye, int) and isinstance(bin_sensor, int) and abs(eye - bin_sensor) > 255:
+            raise ValueError("[plc] photo_eye and bin_sensor are polled together, so they may be at most 255 apart")
 
     def _check_bin_sensor(self) -> None:
         if self.plc is None or (self.plc.drives_outputs and self.plc.bin_sensor is None):
