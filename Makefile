@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint install example wheel lock test-install
+.PHONY: demo test lint install example wheel lock test-install test-oldest
 
 demo: install
 	$(BIN)/station demo $(ARGS)
@@ -34,6 +34,9 @@ lock: $(VENV)/.dev
 PYTHONS ?= $(PYTHON)
 test-install:
 	bash .ci/test-install $(PYTHONS)
+
+test-oldest: $(VENV)/.dev example
+	bash .ci/test-oldest $(BIN)
 
 $(VENV)/.installed: pyproject.toml requirements.lock
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("station needs Python 3.11 or later: make PYTHON=python3.11")'
