@@ -22,11 +22,11 @@ def serve(*, config: Path, port: int | None = None) -> None:
     port
         In place of the configured port. 0 takes any free one.
     """
-    from station.daemon.logs import configure_logs
+    from station.daemon.logs import LogWriter
     from station.monitor import server
 
-    configure_logs()
-    server.serve(config, port, lambda address: print(f"Monitor: {address}", flush=True))
+    with LogWriter(verbose=False):
+        server.serve(config, port, lambda address: print(f"Monitor: {address}", flush=True))
 
 
 @command.command

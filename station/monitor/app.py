@@ -20,6 +20,9 @@ from station.monitor.sessions import VIEW_ONLY, Sessions
 from station.monitor.watched import Watched
 from station.records.text import printable
 
+BAD_REQUESTS = (StationError, msgspec.DecodeError, UnicodeError, OverflowError, ClientDisconnect)
+STATION_ROUTES = [*line.ROUTES, *history.ROUTES, *models.ROUTES, *drafts.ROUTES, *training.ROUTES]
+
 
 class SignIn(msgspec.Struct, frozen=True):
     password: str
@@ -47,17 +50,16 @@ def make_app(stations: list[Watched], registry: CollectorRegistry) -> ASGIApp:
     async def metrics(request: Request) -> Response:
         return Response(generate_latest(registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
-    station_routes = [*line.ROUTES, *history.ROUTES, *models.ROUTES, *drafts.ROUTES, *training.ROUTES]
     app = Starlette(
         routes=[
             Route("/api/monitor", describe),
             Route(SESSION_PATH, sign_in, methods=["POST"], max_body_size=4096),
             Route(SESSION_PATH, sign_out, methods=["DELETE"]),
             Route("/metrics", metrics),
-            Mount("/api/stations/{station:int}", routes=station_routes),
+            Mount("/api/stations/{station:int}", routes=STATION_ROUTES),
             Mount("/", StaticFiles(directory=Path(__file__).parent / "web", html=True)),
         ],
-        exception_handlers=dict.fromkeys((StationError, msgspec.DecodeError, UnicodeError, ClientDisconnect), _refuse),
+        exception_handlers=dict.fromkeys(BAD_REQUESTS, _refuse),
     )
     app.state.stations = stations
     return Guard(app, (config.monitor.host, *config.monitor.names), sessions)

@@ -15,7 +15,7 @@ class ReviewedImage(Struct, frozen=True):
 
 
 class Outcome(Struct, frozen=True):
-    """`fingerprint` is that of the draft as it was trained, and `sha256` that of the model. `images` come worst first."""
+    """`fingerprint` is the draft's as it was trained, and `sha256` the model's. `images` come worst first."""
 
     fingerprint: str
     sha256: str

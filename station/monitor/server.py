@@ -6,6 +6,7 @@ import socket
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from operator import attrgetter
 from pathlib import Path
 
 import cv2
@@ -37,14 +38,10 @@ def serve(config_file: Path, port: int | None, on_listening: Callable[[str], Non
 def _load_configs(config_file: Path) -> list[StationConfig]:
     first = load_station_config(config_file)
     configs = [first, *(load_station_config(config_file.parent / name) for name in first.monitor.stations)]
-    for what, values in (
-        ("name", [each.name for each in configs]),
-        ("[bus] results", [each.bus.results for each in configs]),
-    ):
-        if len(set(values)) < len(values):
-            raise ConfigError(
-                f"{config_file}: two of the stations under [monitor] have the same {what}; make them differ"
-            )
+    # Two stations that shared one of these would show, or change, each other.
+    for key in ("name", "bus.results", "history.path"):
+        if len(set(map(attrgetter(key), configs))) < len(configs):
+            raise ConfigError(f"{config_file}: two of the monitor's stations have the same {key}; make them differ")
     return configs
 
 

@@ -3,7 +3,6 @@
 import asyncio
 import io
 from collections.abc import Iterator
-from typing import Annotated
 
 import msgspec
 from starlette.responses import Response, StreamingResponse
@@ -13,7 +12,7 @@ from station.monitor.closeups import View
 from station.monitor.recent import Brief
 from station.records.messages import Event
 from station.store.export import write_csv
-from station.store.history import LAST, History, Query, Stored
+from station.store.history import History, Query, Stored
 from station.store.images import encode_png
 
 PAGE_PARTS = 50
@@ -42,8 +41,7 @@ def export(call: Call) -> Response:
 
 
 async def find_part(call: Call) -> Stored:
-    seq = call.value("seq", Annotated[int, msgspec.Meta(ge=0, le=LAST)])
-    return await call.station.parts.find(call.value("boot_id"), seq)
+    return await call.station.parts.find(call.value("boot_id"), call.value("seq", int))
 
 
 async def part(call: Call) -> dict[str, object]:

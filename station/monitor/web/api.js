@@ -42,7 +42,7 @@ export async function signIn() {
   if (view_only_reason) throw new Error(view_only_reason);
   const complaint = h("p.complaint");
   const form = h("form.stack",
-    field("Maintenance password", h("input", { name: "password", type: "password", required: true, autofocus: true })),
+    field("Maintenance password", h("input", { name: "password", type: "password", autocomplete: "off", required: true, autofocus: true })),
     field("Your name, for the change log (optional)", h("input", { name: "name", maxlength: 60 })),
     complaint,
     h("button.primary", "Sign in"));
@@ -67,8 +67,10 @@ let noticeTimer;
 /** Good news goes away by itself; a refusal stays until it is dismissed. */
 export function notify(text, kind = "done") {
   const notice = document.getElementById("notice");
-  const dismiss = () => fill(notice);
+  const dismiss = () => notice.hidePopover();
   fill(notice, h(`.notice.${kind}`, h("span", text), h("button.quiet", { onclick: dismiss }, "Dismiss")));
+  dismiss(); // shown anew, it rises above any dialog
+  notice.showPopover();
   clearTimeout(noticeTimer);
   if (kind === "done") noticeTimer = setTimeout(dismiss, 5000);
 }

@@ -64,7 +64,7 @@ export function showCorrection(draft, image, saved) {
       h(".scene.editor", h("img", { src: draft.imageUrl(image.name), alt: "" }), overlay),
       h(".stack",
         findingsTable(findings, choose),
-        h(".row.setting", field("This image is", role), field("Angle of the box", angle),
-          action("", "Undo moves", () => { poses.clear(); choose(); }), action(".primary", "Save", save)))));
+        h(".row.setting", field("This image is", role), field("Angle of the chosen box", angle)),
+        h(".row.even", action("", "Undo moves", () => { poses.clear(); choose(); }), action(".primary", "Save", save)))));
   choose();
 }

@@ -4,7 +4,7 @@ import { change, get } from "../api.js";
 
 let saving = Promise.resolve();
 
-export const ROLES = [["good", "Good"], ["vouched", "Surely good"], ["bad", "Known bad"], ["dropped", "Dropped"]];
+export const ROLES = [["good", "Good"], ["vouched", "Vouched"], ["bad", "Known bad"], ["dropped", "Dropped"]];
 export const isGood = (role) => role === "good" || role === "vouched";
 
 export async function openDraft(url) {

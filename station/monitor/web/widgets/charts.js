@@ -20,7 +20,7 @@ export function pareto(counts, rows) {
   const tail = counts.slice(rows - 1);
   const shown = tail.length > 1 ? [...counts.slice(0, rows - 1), [`${tail.length} others`, sum(tail)]] : counts;
   const longest = Math.max(...shown.map(([, amount]) => amount));
-  return shown.map(([name, amount]) => h(".pareto-row",
+  return shown.map(([name, amount], row) => h(tail.length > 1 && row === rows - 1 ? ".pareto-row.tail" : ".pareto-row",
     h("span.name", name), meter(amount / longest), h("b", number(amount)), h("span", percent(amount / sum(counts), 0))));
 }
 

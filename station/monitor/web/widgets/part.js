@@ -33,7 +33,7 @@ export async function showPart(view, part) {
       h(".stack",
         findingsTable(result.components, enlarge),
         scene && h(".row",
-          result.verdict === "fail" && action(".primary", "Mark as good and retrain", teachAs("good")),
+          result.verdict === "fail" && action("", "Mark as good and retrain", teachAs("good")),
           result.verdict === "pass" && action("", "Mark as bad and retrain", teachAs("bad")),
           h("a.button", { href: `${url}/image`, download: `${result.tag}.png` }, "Save image")))));
   enlarge(result.blamed ?? "");
