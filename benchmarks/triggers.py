@@ -61,9 +61,7 @@ def main():
     latencies_ms = [reply.latency_ms for reply in replies]
     print(f"{len(answers)} triggers, {len(replies)} replies {dict(Counter(reply.verdict for reply in replies))}")
     print(f"{agreeing} equal to the published result and to `station inspect`; {len(line.plc.strays)} stray replies")
-    print(
-        f"trigger to reply at 30 frames/s: median {statistics.median(latencies_ms):.1f} ms, most {max(latencies_ms):.1f} ms"
-    )
+    print(f"trigger to reply: median {statistics.median(latencies_ms):.1f} ms, most {max(latencies_ms):.1f} ms")
     sys.exit(agreeing < len(answers) or bool(line.plc.strays))
 
 

@@ -30,9 +30,9 @@ class Exchange(NamedTuple):
 class ModbusMaster(OutputDialogue):
     def __init__(self, station: StationConfig) -> None:
         assert station.plc is not None
-        self._exchange_ns = station.plc.wire_ns(16) + 2 * frame_gap_ns(station.plc)
+        self.reply_ns = station.plc.wire_ns(16) + 2 * frame_gap_ns(station.plc)
         polls_eye = isinstance(station.photo_eye, int)
-        super().__init__(station, sampling_ns=3 * self._exchange_ns + POLL_NS if polls_eye else 0)
+        super().__init__(station, sampling_ns=3 * self.reply_ns + POLL_NS if polls_eye else 0)
         self._inputs = sorted(source for source in self.sensors if isinstance(source, int))
         if self._inputs:
             self._poll = self._request(READ_INPUTS, self._inputs[0], self._inputs[-1] - self._inputs[0] + 1)
@@ -81,7 +81,7 @@ class ModbusMaster(OutputDialogue):
         if switch := self.next_switch(now_ns):
             self._begin(port, Exchange(self._write_request(switch), switch), now_ns)
         elif now_ns >= self._poll_ns:
-            if self.actuator.next_ns < now_ns + self._exchange_ns:
+            if self.actuator.next_ns < now_ns + self.reply_ns:
                 self._poll_ns = self.actuator.next_ns  # keep the wire free for the pulse
                 return
             self._poll_ns = now_ns + (POLL_NS if self._inputs else IDLE_POLL_NS)
@@ -91,7 +91,7 @@ class ModbusMaster(OutputDialogue):
     def _begin(self, port: Port, exchange: Exchange, now_ns: int) -> None:
         self._waiting = exchange
         self._finder = FrameFinder(self.config.unit, requests=False)
-        self.quiet_ns = now_ns + self._exchange_ns + to_ns(self.config.reply_timeout_ms)
+        self.quiet_ns = now_ns + self.reply_ns + to_ns(self.config.reply_timeout_ms)
         if not port.send_by(with_crc(exchange.request), exchange.switch.by_ns if exchange.switch else NEVER):
             self._finish(exchange, "could not be written to")
             self.quiet_ns = now_ns + AFTER_FAILURE_NS
