@@ -2,6 +2,7 @@
 
 import statistics
 import time
+from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -94,9 +95,12 @@ def every_frame(line, seconds):
     sent -= sent_before
     judged = after.counters.passed + after.counters.failed - before.counters.passed - before.counters.failed
     dropped = {kind: number - before.dropped.get(kind, 0) for kind, number in after.dropped.items()}
-    print(
-        f"every-frame, with history and a browser: {sent / seconds:.1f} frames/s, {judged} of {sent} judged; dropped: {dropped}"
+    line.listen()
+    codes = Counter(
+        result.code for result in line.results.values() if result.verdict == "error" and result.seq > before.seq
     )
+    print(f"every-frame, with history and a browser: {sent / seconds:.1f} frames/s, {judged} of {sent} judged")
+    print(f"  errors by code: {dict(codes)}; dropped: {dropped}")
 
 
 def settled(line):

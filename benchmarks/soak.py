@@ -86,7 +86,8 @@ def following(address):
 
     with ExitStack() as sockets:
         for topic in ("now", "summary", "picture"):
-            socket = sockets.enter_context(connect(f"ws{address.removeprefix('http')}live/{topic}", proxy=None))
+            url = f"ws{address.removeprefix('http')}api/stations/0/live/{topic}"
+            socket = sockets.enter_context(connect(url, proxy=None))
             Thread(target=acknowledge, args=[socket], daemon=True).start()
         yield
 
