@@ -14,6 +14,13 @@ from station.sim.sketch import Sketch, Sprite
 SOLDER_MASK = 98
 COPPER = 122
 SILKSCREEN = 208
+HEIGHTS_PX: dict[parts.Painter, int] = {
+    parts.label: 0,
+    parts.resistor: 1,
+    parts.capacitor: 4,
+    parts.terminal: 4,
+    parts.inductor: 3,
+}
 
 
 class Fitting(NamedTuple):
@@ -93,9 +100,8 @@ def fitted(fitting: Fitting) -> Piece:
     if fitting.painter is parts.screw:
         head = Component(name=fitting.name, parent=fitting.parent, box=fitting.box, shape="ellipse")
         return Piece(head, (good,), wrong, height_px=0, spins=True)
-    heights = {parts.label: 0, parts.resistor: 1, parts.capacitor: 4, parts.terminal: 4, parts.inductor: 3}
     component = Component(name=fitting.name, parent=fitting.parent, box=fitting.box)
-    return Piece(component, (good,), wrong, heights.get(fitting.painter, 2))
+    return Piece(component, (good,), wrong, HEIGHTS_PX.get(fitting.painter, 2))
 
 
 def painted(painter: parts.Painter, box: Box, marking: str) -> Sprite:

@@ -8,9 +8,11 @@ import cv2
 import numpy as np
 
 from station.records.photo import Photo, Pixels
-from station.sim.assembly import Assembly, Defect, Piece, Pose
+from station.sim.assembly import Assembly, Defect, DefectKind, Piece, Pose
 from station.sim.optics import BELT_LOOP_PX, STEADY, Conditions, belt, expose, patches
 from station.sim.sketch import Plane, Sprite
+
+Flaws = Mapping[DefectKind, float | None]
 
 SHADOW_DEPTH = 0.5
 PLAIN_SHIFT_PX = 7.0
@@ -97,7 +99,7 @@ def _arrival(assembly: Assembly, random: np.random.Generator) -> Pose:
     return Pose(home.x + dx * shift, home.y + dy * shift, turn * assembly.angle_deg, 1 + zoom * assembly.scale)
 
 
-def _seat(piece: Piece, nominal: Pose, flaws: Mapping[str, float | None], random: np.random.Generator) -> Pose:
+def _seat(piece: Piece, nominal: Pose, flaws: Flaws, random: np.random.Generator) -> Pose:
     dx, dy, turn = (random.standard_normal(3) * (piece.play_px, piece.play_px, piece.play_deg)).tolist()
     spin, heading = random.uniform(-math.pi, math.pi, 2).tolist()
     if "shifted" in flaws:
@@ -108,9 +110,7 @@ def _seat(piece: Piece, nominal: Pose, flaws: Mapping[str, float | None], random
     return nominal.carry(dx, dy, math.degrees(spin) if piece.spins else turn)
 
 
-def _choose_look(
-    piece: Piece, flaws: Mapping[str, float | None], variant: int | None, random: np.random.Generator
-) -> Sprite:
+def _choose_look(piece: Piece, flaws: Flaws, variant: int | None, random: np.random.Generator) -> Sprite:
     usual, blemish_at = int(random.integers(len(piece.looks))), random.uniform(-0.25, 0.25, 2)
     sprite = piece.looks[usual if variant is None else variant]
     if "wrong" in flaws:
