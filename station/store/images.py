@@ -58,7 +58,7 @@ def decode_image(data: bytes, name: str, bit_depth: int = 8) -> Pixels:
     return to_pixels(decode_samples(data, name), name, bit_depth)
 
 
-def encode_png(pixels: Pixels) -> bytes:
+def encode_png(pixels: Samples) -> bytes:
     """On noisy camera pictures, Huffman coding alone packs as well as the default in a third of the time."""
     return cv2.imencode(".png", pixels, [cv2.IMWRITE_PNG_STRATEGY, cv2.IMWRITE_PNG_STRATEGY_HUFFMAN_ONLY])[1].tobytes()
 
