@@ -23,7 +23,7 @@ def load_part(path: Path) -> Part:
 
 def reference_path(part_path: Path, part: Part) -> Path:
     """Where the reference image is. A part file written on Windows has backslashes."""
-    return part_path.parent / Path(part.reference.replace("\\", "/")).expanduser()
+    return part_path.parent / part.reference.replace("\\", "/")
 
 
 def format_part(part: Part) -> str:

@@ -4,7 +4,8 @@ import difflib
 import math
 import re
 import tomllib
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -38,9 +39,12 @@ def read_toml(path: Path, kind: type[T]) -> T:
 
 def convert_table(table: dict[str, Any], kind: type[T]) -> T:
     """Turn parsed TOML or JSON into `kind`. Quoted numbers and 30.0 for 30 are taken as they were meant."""
-    _check_keys(table, schema.type_info(kind), "")
+    expected = schema.type_info(kind)
+    homes = list(_homes(expected))
+    counts = Counter(key for key, _ in homes)
+    _check_keys(table, expected, "", {key: home for key, home in homes if counts[key] == 1})
     try:
-        return msgspec.convert(table, kind, strict=False, dec_hook=lambda wanted, value: wanted(value))
+        return msgspec.convert(table, kind, strict=False, dec_hook=_path)
     except msgspec.ValidationError as error:
         raise ConfigError(_plain_words(str(error), table)) from None
 
@@ -69,13 +73,14 @@ def _parse(data: bytes) -> dict[str, Any]:
 
 def _syntax_hint(text: str, message: str) -> str:
     at = re.search(r"at line (\d+)", message)
-    line = text.split("\n")[int(at[1]) - 1 if at else -1].strip()
+    line = (text.split("\n")[int(at[1]) - 1] if at else text.rstrip().rpartition("\n")[2]).strip()
     hints = {
         r"\\": "write paths with / in place of \\",
         r"[“”‘’]": 'use straight quotes (")',
         r"\xa0": "replace the non-breaking space with an ordinary one",
         r"=\s*(True|False|TRUE|FALSE|yes|no)\b": "write true or false, in lower case",
-        r"=\s*\d+,\d+\s*($|#|})": "write decimals with a point",
+        r"=\s*\d+,\d+\s*($|#|})": "write decimals with a point, and thousands with no comma",
+        r"=\s*[\d.]+\s*[a-z%°]": "write the number without a unit",
         r"=\s*[A-Za-z/]": 'put text in "quotes"',
         r"^\[\w+\]": "a table may appear once; one that repeats takes [[double brackets]]",
     }
@@ -83,28 +88,53 @@ def _syntax_hint(text: str, message: str) -> str:
     return f": {line[:100]!r}{hint}"
 
 
-def _check_keys(value: Any, expected: schema.Type, where: str) -> None:
+def _check_keys(value: Any, expected: schema.Type, where: str, homes: dict[str, str]) -> None:
     """Refuse what msgspec would refuse without a suggestion, and the NaN that it would accept."""
     match expected, value:
-        case schema.UnionType(types=options), _:
+        case schema.UnionType(types=options), _ if not str(value).isdecimal():
             for option in options:
-                if len(options) == 2 or not isinstance(option, schema.LiteralType):
-                    _check_keys(value, option, where)
+                _check_keys(value, option, where, homes)
         case schema.StructType(fields=fields), dict():
             known = {field.encode_name: field.type for field in fields}
             for key, item in value.items():
                 if key not in known:
-                    raise ConfigError(f"unknown key {key!r}{_within(where)}; {suggestion(key, known)}")
-                _check_keys(item, known[key], f"{where}.{key}".lstrip("."))
+                    fix = f"move it {homes[key]}" if key in homes else suggestion(key, known)
+                    raise ConfigError(f"unknown key {key!r}{_within(where)}; {fix}")
+                _check_keys(item, known[key], f"{where}.{key}".lstrip("."), homes)
         case schema.CollectionType(item_type=item_type), list():
             for index, item in enumerate(value):
-                _check_keys(item, item_type, where + _item_label(item, index))
+                _check_keys(item, item_type, where + _item_label(item, index), homes)
         case schema.CollectionType(item_type=schema.StructType()), dict():
             raise ConfigError(f"{where} must be a list of tables: write [[{where}]], with double brackets")
-        case schema.LiteralType(values=values), str() if value not in map(str, values):
-            raise ConfigError(f"{where} cannot be {value!r}; {suggestion(value, map(str, values))}")
+        case schema.LiteralType(values=values), str() | int() if str(value) not in map(str, values):
+            raise ConfigError(f"{where} cannot be {value!r}; {suggestion(str(value), map(str, values))}")
         case schema.FloatType(), float() | str() if _is_not_finite(value):
             raise ConfigError(f"{where} must be a finite number, not {value}")
+        case _, str() if "\0" in value:
+            raise ConfigError(f"{where} has a null character; remove it")
+
+
+def _homes(expected: schema.Type, table: str = "") -> Iterator[tuple[str, str]]:
+    """Each key, and where it goes. A line typed under the wrong heading is an easy slip in TOML."""
+    match expected:
+        case schema.UnionType(types=options):
+            for option in options:
+                yield from _homes(option, table)
+        case schema.CollectionType(item_type=item_type):
+            yield from _homes(item_type, table)
+        case schema.StructType(fields=fields):
+            for field in fields:
+                yield field.encode_name, f"into {table}" if table else "to the top of the file"
+                yield from _homes(field.type, f"{table}.{field.encode_name}".lstrip("."))
+
+
+def _path(kind: type, text: object) -> Path:
+    if not isinstance(text, str):
+        raise TypeError("Expected `str`")
+    try:
+        return Path(text).expanduser()
+    except RuntimeError:
+        raise ValueError(f"{text!r} starts with the home folder of no known user; write the path in full") from None
 
 
 def _is_not_finite(value: float | str) -> bool:
