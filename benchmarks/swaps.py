@@ -77,12 +77,10 @@ def swap(line, goods, bads, swaps):
 
 
 def run_parts(line, parts_per_s, stop):
-    """Keeps the beat whatever the replies do. The part in view changes every tenth trigger, to spare the cores."""
+    """Keeps the beat whatever the replies do. Each part is in view until the next."""
     tags, start_s = [], time.monotonic()
     while not stop.is_set():
-        if len(tags) % 10 == 0:
-            line.bring()
-        tags.append(f"P{len(tags)}")
+        tags.append(line.bring())
         line.plc.trigger(tags[-1])
         time.sleep(max(0.5 / parts_per_s, start_s + len(tags) / parts_per_s - time.monotonic()))
     print(f"{len(tags)} parts, {len(tags) / (time.monotonic() - start_s):.1f} a second")
@@ -100,7 +98,8 @@ def change_over(line, goods, count):
         )
     for program in random.Random(2).sample(range(1, PROGRAMS + 1), count):
         start_s = time.monotonic()
-        assert ask(line.config.control_socket, SelectProgram(program=program)).ready
+        status = ask(line.config.control_socket, SelectProgram(program=program))
+        assert status.ready, status.faults
         yield 1000 * (time.monotonic() - start_s)
         time.sleep(0.1)
 

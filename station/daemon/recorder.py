@@ -4,6 +4,7 @@ import os
 import threading
 import time
 from collections import deque
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -48,7 +49,7 @@ class Batch:
     outputs: deque[tuple[str, int, Output]] = field(default_factory=lambda: deque(maxlen=MAX_EVENTS))
     events: list[Event] = field(default_factory=list)
     state: object = None
-    durable: bool = False
+    urgent: bool = False
 
 
 class Recorder(Worker):
@@ -56,19 +57,21 @@ class Recorder(Worker):
 
     def __init__(self, config: HistoryConfig) -> None:
         super().__init__("recorder", PERIOD_S)
-        self.dropped = {"results": 0, "images": 0, "events": 0}
+        self._lost = {"results": 0, "images": 0, "events": 0}
         self._config = config
         self._lock = threading.Lock()
         self._filling, self._writing = Batch(), Batch()
         self._images: dict[bool, deque[Waiting]] = {False: deque(), True: deque()}
         self._findings = self._image_bytes = 0
         self._boot_id = ""
+        self._stale_mark = config.path / "state-unsaved"
         self._state: object = None
         self._last_work_s = time.monotonic()
         self._wall_minus_monotonic_s = time.time() - self._last_work_s
         self._trouble, self._trouble_until_s, self._retry_at_s = "", 0.0, 0.0
         self._writer: HistoryWriter | None = None
         self._claim = lock_history(config.path)
+        self.state_is_stale = self._stale_mark.exists()  # the disk refused urgent state before the last stop
         try:
             self._writer = HistoryWriter(config)
         except HistoryTooNewError:
@@ -86,6 +89,11 @@ class Recorder(Worker):
             return {"history-failing": "history is falling behind: the disk is slow"}
         return {}
 
+    @property
+    def dropped(self) -> dict[str, int]:
+        """What was lost, and during an alarm what is not stored yet."""
+        return self._lost | ({"results_waiting": self._unstored()} if self.problems else {})
+
     def reset(self) -> None:
         self._trouble_until_s = 0.0
 
@@ -98,7 +106,7 @@ class Recorder(Worker):
         """Committed together with the results so far. Urgent state is written at once, and survives a power cut."""
         with self._lock:
             self._filling.state = self._state = state
-            self._filling.durable |= urgent
+            self._filling.urgent |= urgent
         if urgent:
             self._wakeup.set()
 
@@ -110,7 +118,7 @@ class Recorder(Worker):
             self._boot_id = result.boot_id
             if self._findings >= MAX_FINDINGS:
                 self._drop("results")
-                self.dropped["images"] += waiting.pixels is not None
+                self._lost["images"] += waiting.pixels is not None
                 return
             self._findings += _weight(result)
             self._filling.results.append(waiting)
@@ -132,11 +140,11 @@ class Recorder(Worker):
                 self._drop("events")
             else:
                 self._filling.events.append(event)
-                self._filling.durable |= event.problem is None
 
     def _work(self) -> None:
         self._last_work_s = time.monotonic()
         if self._last_work_s < self._retry_at_s:
+            self._mark_if_stale()
             return
         try:
             writer = self._writer = self._writer or self._reopen()
@@ -147,6 +155,7 @@ class Recorder(Worker):
         except Exception as error:  # whatever the cause, people must hear that nothing is being stored
             self._alarm(str(error))
             self._retry_at_s = time.monotonic() + RETRY_S
+            self._mark_if_stale()
             self._close()
 
     def _finish(self) -> None:
@@ -154,10 +163,16 @@ class Recorder(Worker):
         self._work()
         while self._writer and (self._findings or self._image_bytes) and time.monotonic() < end_s:
             self._work()
-        if unsaved := len(self._writing.results) + len(self._filling.results):
+        if unsaved := self._unstored():
             log.error("results not stored", count=unsaved, cause=self._trouble)
         self._close()
         os.close(self._claim)
+
+    def _mark_if_stale(self) -> None:
+        """A full disk still takes an empty file, which tells the next start that it may have lost a latched stop."""
+        if self._writing.urgent or self._filling.urgent:
+            with suppress(OSError):
+                self._stale_mark.touch()
 
     def _reopen(self) -> HistoryWriter:
         with self._lock:
@@ -174,7 +189,7 @@ class Recorder(Worker):
         batch = self._writing
         if batch == Batch():
             return
-        with writer.transaction(batch.durable):
+        with writer.transaction(durable=batch.urgent or any(not event.problem for event in batch.events)):
             ids = writer.add_results([waiting.result for waiting in batch.results])
             for output in batch.outputs:
                 writer.set_output(*output)
@@ -182,6 +197,8 @@ class Recorder(Worker):
                 writer.add_event(event)
             if batch.state is not None:
                 writer.set_state(batch.state)
+        if batch.state is not None and not self._filling.urgent:
+            self._stale_mark.unlink(missing_ok=True)
         for waiting, result_id in zip(batch.results, ids, strict=True):
             waiting.id = result_id
         weight = sum(_weight(waiting.result) for waiting in batch.results)
@@ -203,7 +220,7 @@ class Recorder(Worker):
                 writer.images.add(waiting.id or 0, waiting.result, pixels)
             except (OSError, HistoryError) as error:
                 with self._lock:
-                    self.dropped["images"] += 1
+                    self._lost["images"] += 1
                 self._alarm(f"an image: {error.strerror}" if isinstance(error, OSError) else str(error))
         return True
 
@@ -217,6 +234,9 @@ class Recorder(Worker):
                 return True
         return False
 
+    def _unstored(self) -> int:
+        return len(self._writing.results) + len(self._filling.results)
+
     def _take_pixels(self, queue: deque[Waiting]) -> Pixels:
         waiting = queue.popleft()
         pixels, waiting.pixels = waiting.pixels, None
@@ -225,7 +245,7 @@ class Recorder(Worker):
         return pixels
 
     def _drop(self, kind: str) -> None:
-        self.dropped[kind] += 1
+        self._lost[kind] += 1
         self._alarm(self._trouble if self._writer is None else "the disk is slow")
 
     def _alarm(self, trouble: str) -> None:

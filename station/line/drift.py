@@ -71,7 +71,8 @@ class Drift:
     def forget_recent(self) -> None:
         """After a repair. If the drift is still there, its alarm comes back."""
         self.alarms = {}
-        for recent in (self._rejects, *self._recent):
+        self._rejects.clear()
+        for recent in self._recent:
             recent.clear()
 
     def _strain(self, index: int) -> tuple[float, str, str]:

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import TextIO
 
@@ -93,5 +94,6 @@ def _component_rows(stored: Stored) -> Iterator[tuple[object, ...]]:
         yield (*[None] * (len(COMPONENT_COLUMNS) - 1), _text(stored.result.reason))
 
 
+@lru_cache(maxsize=256)  # most cells repeat those of the row before
 def _text(cell: str) -> str:
     return FORMULA_START.sub(r"\1'", cell)

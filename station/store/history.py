@@ -73,11 +73,8 @@ class History:
     def search(self, query: Query, limit: int | None = None) -> Iterator[Stored]:
         """Newest first."""
         statement = _search_statement(query)
-        values = msgspec.structs.asdict(query) | {"since": to_us(query.since) if query.since else -LAST}
-        end = (to_us(query.until) if query.until else LAST, 0)
-        if query.before_id is not None:
-            previous = self._rows("SELECT time_us, id FROM results WHERE id = ?", (min(query.before_id, LAST),))
-            end = min(end, previous[0] if previous else (-LAST, 0))
+        since_us, end = self._span(query)
+        values = msgspec.structs.asdict(query) | {"since": since_us}
         left = LAST if limit is None else limit
         while left > 0:
             page = self._results(statement, values | {"end_us": end[0], "end_id": end[1], "rows": min(left, PAGE_ROWS)})
@@ -126,6 +123,25 @@ class History:
         rows = self._rows("SELECT state FROM state", ())
         with database_errors(self.folder):
             return msgspec.json.decode(rows[0][0], type=kind) if rows else None
+
+    def _span(self, query: Query) -> tuple[int, tuple[int, int]]:
+        """The first time to search, and the time and id to stop short of."""
+        starts, ends = (
+            [to_us(query.since) if query.since else -LAST],
+            [(to_us(query.until) if query.until else LAST, 0)],
+        )
+        if query.before_id is not None:
+            previous = self._rows("SELECT time_us, id FROM results WHERE id = ?", (min(query.before_id, LAST),))
+            ends += previous or [(-LAST, 0)]
+        if query.lot is not None:
+            # So that a search along another index need not wade through the months around the lot.
+            first_us, last_us = (
+                self._rows(f"SELECT coalesce({extreme}(time_us), 0) FROM results WHERE lot = ?", (query.lot,))[0][0]
+                for extreme in ("min", "max")
+            )
+            starts.append(first_us)
+            ends.append((last_us, LAST))
+        return max(starts), min(ends)
 
     def _results(self, statement: str, values: Any) -> list[Stored]:
         rows = self._rows(f"{SELECT} {statement}", values)

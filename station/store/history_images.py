@@ -36,8 +36,9 @@ class ImageShelf:
         """Raises OSError or HistoryError if the disk has no room for it, which leaves the transaction sound."""
         if shutil.disk_usage(self._config.path).free < self._config.min_free_mb * MEGABYTE:
             raise HistoryError(f"{self._config.path}: the disk has under {self._config.min_free_mb:g} MB free")
-        if not self._database.execute("SELECT 1 FROM results WHERE id = ?", (result_id,)).fetchone():
-            return  # pruned while its image waited
+        key = (result_id, schema.to_us(result.time))
+        if not self._database.execute("SELECT 1 FROM results WHERE id = ? AND time_us = ?", key).fetchone():
+            return  # pruned while its image waited, or the database is a new one
         png, passed = encode_png(pixels), result.verdict == "pass"
         path = schema.image_path(self._config.path, result_id)
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -46,8 +47,7 @@ class ImageShelf:
         except OSError:
             path.unlink(missing_ok=True)
             raise
-        row = (result_id, schema.to_us(result.time), passed, len(png))
-        self._database.execute("INSERT INTO images VALUES (?, ?, ?, ?)", row)
+        self._database.execute("INSERT INTO images VALUES (?, ?, ?, ?)", (*key, passed, len(png)))
         self._used_bytes[passed] += len(png)
 
     def remove(self, result_id: int) -> None:

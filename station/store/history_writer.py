@@ -3,6 +3,7 @@
 import fcntl
 import os
 import sqlite3
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -54,6 +55,9 @@ class HistoryWriter:
                 "PRAGMA secure_delete = OFF; PRAGMA temp_store = MEMORY;"
             )
             if not is_made:
+                # Ids start again, so the images of a database that was taken away would pass for new results'.
+                with suppress(FileNotFoundError):
+                    (config.path / schema.IMAGES).rename(config.path / f"{schema.IMAGES}-before-{time.time_ns()}")
                 self._database.executescript(schema.TABLES)
             self._opened = self._path.stat()
             self.images = ImageShelf(config, self._database)

@@ -146,6 +146,7 @@ class ModelSelector:
             except GeometryError:
                 self.active = None
             self.reload()
+            self.save()
 
     def dismiss(self) -> None:
         """Someone has seen the refusal, and is content with the running model."""

@@ -127,6 +127,13 @@ def test_an_image_that_a_kill_left_unlisted_is_removed(tmp_path):
     assert [path.name for path in tmp_path.rglob("*.png")] == ["1.png"]
 
 
+def test_a_new_database_does_not_adopt_the_old_ones_images(tmp_path):
+    write_history(tmp_path, [result(1)], with_images=True)
+    (tmp_path / schema.DATABASE).unlink()
+    write_history(tmp_path, [result(1)])
+    assert [path.relative_to(tmp_path).parts[0][:13] for path in tmp_path.rglob("*.png")] == ["images-before"]
+
+
 def test_a_newer_history_is_refused_and_left_alone(tmp_path):
     write_history(tmp_path, [result(1)])
     with closing(sqlite3.connect(tmp_path / schema.DATABASE)) as database:

@@ -2,7 +2,7 @@ import os
 import shutil
 import sqlite3
 import time
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import pytest
 
@@ -46,7 +46,7 @@ def test_a_hung_disk_drops_pass_images_first_and_counts_every_loss(tmp_path, mon
         assert "slow" in recorder.problems["history-failing"]
         pipe.read_bytes()
     found = stored(tmp_path)
-    assert (len(found), recorder.dropped) == (41, {"results": 10, "images": 40, "events": 0})
+    assert (len(found), recorder.dropped) == (41, {"results": 10, "images": 40, "events": 0, "results_waiting": 0})
     assert [each.id for each in found if each.has_image] == [*range(1, 8), *range(38, 42)]
 
 
@@ -57,10 +57,24 @@ def test_results_wait_out_a_locked_database(tmp_path):
             recorder.record(result(1), picture(1))
             assert "locked" in wait_until(lambda: recorder.problems)["history-failing"]
             recorder.record(result(2), picture(2))
+            assert recorder.dropped["results_waiting"] == 2
         wait_until(lambda: [each.has_image for each in stored(tmp_path)] == [True, True])
         recorder.reset()
         assert recorder.problems == {}
         assert not any(recorder.dropped.values())
+
+
+def test_a_latch_that_the_disk_refused_is_not_forgotten_in_silence(tmp_path):
+    with ExitStack() as stack, Recorder(HistoryConfig(tmp_path)) as recorder:
+        stack.enter_context(closing(sqlite3.connect(tmp_path / DATABASE))).execute("BEGIN IMMEDIATE")
+        recorder.save_state(Counters(1), urgent=True)
+        wait_until((tmp_path / "state-unsaved").exists)
+    recorder._thread.join()
+    with Recorder(HistoryConfig(tmp_path)) as recorder:
+        assert recorder.state_is_stale
+        recorder.save_state(Counters(2))
+    with Recorder(HistoryConfig(tmp_path)) as recorder:
+        assert not recorder.state_is_stale
 
 
 def test_a_nearly_full_disk_keeps_its_room_for_verdicts(tmp_path):
