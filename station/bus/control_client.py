@@ -41,6 +41,14 @@ def ask(control_socket: Path, request: Request, timeout_s: float = 5.0) -> Statu
     return reply.status
 
 
+def is_listening(socket_file: Path) -> bool:
+    """False for a socket that a killed station left behind."""
+    if not socket_file.is_socket():
+        return False
+    with socket.socket(socket.AF_UNIX) as probe, short_address(socket_file) as address:
+        return probe.connect_ex(address) == 0
+
+
 @contextmanager
 def short_address(socket_file: Path) -> Iterator[str]:
     """A socket's address is limited to 107 bytes, and a history folder's path is not."""

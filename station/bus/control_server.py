@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from station.bus.control_client import short_address
+from station.bus.control_client import is_listening, short_address
 from station.errors import StationError
 from station.records.control import Reply, Request
 from station.records.text import printable
@@ -70,12 +70,11 @@ class ControlServer:
 
 def _listen(path: Path) -> socket.socket:
     path.parent.mkdir(parents=True, exist_ok=True)
+    if is_listening(path):
+        raise StationError(f"{path} is in use by another station; set another [bus] control")
+    if path.is_socket():
+        path.unlink()
     with short_address(path) as address:
-        if path.is_socket():
-            with socket.socket(socket.AF_UNIX) as probe:
-                if probe.connect_ex(address) == 0:
-                    raise StationError(f"{path} is in use by another station; set another [bus] control")
-            path.unlink()  # left by a station that was killed
         listener = socket.socket(socket.AF_UNIX)
         try:
             listener.bind(address)

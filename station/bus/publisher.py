@@ -3,7 +3,8 @@
 import msgspec
 import zmq
 
-from station.config.bus import BusConfig
+from station.bus.control_client import is_listening
+from station.config.bus import BusConfig, socket_file
 from station.errors import StationError
 from station.records.messages import TOPICS, Message, Preview
 from station.records.photo import Pixels
@@ -36,6 +37,9 @@ class Publisher:
         socket.sndhwm = backlog
         socket.maxmsgsize = 1024  # subscribers send nothing but topics
         try:
+            # ZeroMQ itself would delete whatever has that name, and take its place.
+            if (file := socket_file(address)) and file.exists() and (is_listening(file) or not file.is_socket()):
+                raise zmq.ZMQError(zmq.EADDRINUSE)
             socket.bind(address.replace("//localhost:", "//127.0.0.1:"))
         except zmq.ZMQError as error:
             self.close()

@@ -4,6 +4,7 @@ import zlib
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 
 class BusConfig(Struct, frozen=True, forbid_unknown_fields=True):
@@ -22,3 +23,15 @@ class BusConfig(Struct, frozen=True, forbid_unknown_fields=True):
     def previews_address(self) -> str:
         """By default a local address that is as unique as `results`, so that it needs no second port."""
         return self.previews or f"ipc://@station-previews-{zlib.crc32(self.results.encode()):08x}"
+
+    def anchored(self, folder: Path) -> "BusConfig":
+        def absolute(address: str) -> str:
+            file = socket_file(address)
+            return f"ipc://{folder / file}" if file else address
+
+        return replace(self, results=absolute(self.results), previews=self.previews and absolute(self.previews))
+
+
+def socket_file(address: str) -> Path | None:
+    is_file = address.startswith("ipc://") and not address.startswith("ipc://@")
+    return Path(address.removeprefix("ipc://")) if is_file else None

@@ -68,3 +68,9 @@ class ActuatorConfig(Struct, frozen=True, forbid_unknown_fields=True):
     active_low: bool = False
     ready_output: Address | None = None
     heartbeat_output: Address | None = None
+    shadow_output: Address | None = None
+
+    @property
+    def signal_outputs(self) -> list[int]:
+        """Those that show the station's state."""
+        return [n for n in (self.ready_output, self.heartbeat_output, self.shadow_output) if n is not None]

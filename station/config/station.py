@@ -72,10 +72,10 @@ class StationConfig(Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
 
     def _check_actuator(self, plc: PlcConfig) -> None:
         actuator = self.actuator
-        outputs = [n for n in (self.pulse_output, actuator.ready_output, actuator.heartbeat_output) if n is not None]
+        outputs = [self.pulse_output, *actuator.signal_outputs]
         ready_expires = actuator.ready_output is not None and plc.module == "waveshare"
         if len(set(outputs)) < len(outputs):
-            raise ValueError("[actuator] output, ready_output and heartbeat_output must all differ")
+            raise ValueError("[actuator] output, ready_output, heartbeat_output and shadow_output must all differ")
         if plc.protocol == "relay" and not all(1 <= output <= 255 for output in outputs):
             raise ValueError("[actuator] relay channels are numbered from 1 to 255")
         if plc.module == "waveshare" and (actuator.pulse_ms % 100 or max(outputs) > 254):
@@ -109,8 +109,10 @@ class StationConfig(Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
 
 def load_station_config(path: Path) -> StationConfig:
     """Read and check the file. Every path in the result is absolute."""
-    config = _anchored(read_toml(path, StationConfig), path.absolute().parent)
-    return replace(config, name=config.name or path.stem, camera=config.camera.anchored(path.absolute().parent))
+    folder = path.absolute().parent
+    config = _anchored(read_toml(path, StationConfig), folder)
+    camera, bus = config.camera.anchored(folder), config.bus.anchored(folder)
+    return replace(config, name=config.name or path.stem, camera=camera, bus=bus)
 
 
 def _anchored(table: Table, folder: Path) -> Table:

@@ -12,6 +12,7 @@ from station.daemon.recorder import Recorder
 from station.records.faults import Problem
 from station.records.frame import Frame
 from station.records.messages import Event, EventKind, ModelIdentity, Preview, Result
+from station.records.text import printable
 
 LIVE_PREVIEW_NS = 95_000_000
 EVERY_FRAME_PREVIEW_NS = 66_000_000
@@ -29,7 +30,7 @@ class Announcer:
     def __init__(self, config: StationConfig, publisher: Publisher, recorder: Recorder) -> None:
         self._publisher = publisher
         self._recorder = recorder
-        self._station = config.name
+        self._station = printable(config.name)
         self._boot_id = uuid.uuid4().hex
         self._judged_every_ns = EVERY_FRAME_PREVIEW_NS if config.line.trigger == "every-frame" else 0
         self._live_ns = self._judged_ns = 0
@@ -51,7 +52,7 @@ class Announcer:
             self._preview(frame, None)
 
     def event(self, kind: EventKind, message: str, actor: str = "station", model: ModelIdentity | None = None) -> None:
-        self._emit(Event(**self.stamp(), kind=kind, message=message, actor=actor, model=model))
+        self._emit(Event(**self.stamp(), kind=kind, message=printable(message), actor=actor, model=model))
         log.info(kind, message=message, actor=actor)
 
     def problem(self, problem: Problem, stands: bool) -> None:

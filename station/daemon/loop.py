@@ -154,6 +154,8 @@ class Loop:
         self._state.shadow_until_ns = 0
         self._equipment.standing["stopping"] = "the station is stopping"
         self._check_health()
+        for signal in self._link.listen() if self._link else []:
+            self._hear(signal)
         self._parts.answer_due()
         self._state.save(pulse_owed=bool(self._link and self._link.dialogue.owes_reject))
         if self._link:

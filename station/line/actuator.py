@@ -118,23 +118,22 @@ class Actuator:
 
 
 class LifeSigns:
-    """The ready output is on, and the heartbeat output toggles, only while the station is ready."""
+    """The ready output is on, and the heartbeat output toggles, only while the station is ready. A lamp shows shadow."""
 
     def __init__(self, config: ActuatorConfig, device_timed: bool) -> None:
-        self._ready_output = config.ready_output
+        self._config = config
         self._expires_ms = READY_EXPIRES_MS if device_timed else 0
-        self._due_ns = {output: 0 for output in (config.ready_output, config.heartbeat_output) if output is not None}
-        self._ready = False
-        self._beat = False
+        self._due_ns = dict.fromkeys(config.signal_outputs, 0)
+        self._ready = self._shadow = self._beat = False
 
     @property
     def owed(self) -> bool:
         """Whether some output has yet to show the present state."""
         return 0 in self._due_ns.values()
 
-    def show(self, ready: bool) -> None:
-        if ready != self._ready:
-            self._ready = ready
+    def show(self, ready: bool, shadow: bool = False) -> None:
+        if (ready, shadow) != (self._ready, self._shadow):
+            self._ready, self._shadow = ready, shadow
             self.repeat()
 
     def repeat(self) -> None:
@@ -144,9 +143,10 @@ class LifeSigns:
         output = next((output for output, due_ns in self._due_ns.items() if now_ns >= due_ns), None)
         if output is None:
             return None
-        if output == self._ready_output:
-            self._due_ns[output] = now_ns + READY_RENEWAL_NS
-            return Switch(output, self._ready, self._expires_ms if self._ready else 0)
-        self._due_ns[output] = now_ns + HEARTBEAT_HALF_PERIOD_NS
-        self._beat = self._ready and not self._beat
-        return Switch(output, self._beat)
+        if output == self._config.heartbeat_output:
+            self._due_ns[output] = now_ns + HEARTBEAT_HALF_PERIOD_NS
+            self._beat = self._ready and not self._beat
+            return Switch(output, self._beat)
+        self._due_ns[output] = now_ns + READY_RENEWAL_NS
+        on = self._ready if output == self._config.ready_output else self._shadow
+        return Switch(output, on, self._expires_ms if on else 0)

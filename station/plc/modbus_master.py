@@ -49,7 +49,7 @@ class ModbusMaster(OutputDialogue):
 
     @property
     def settled(self) -> bool:
-        return super().settled and not (self._waiting and self._waiting.switch)
+        return super().settled and not (self._waiting and self._waiting.switch) and not any(self._failures.values())
 
     def restart(self) -> None:
         if self._waiting:

@@ -46,7 +46,7 @@ class OutputDialogue(Dialogue):
         return "scheduled" if self.actuator.schedule(answer.seq, answer.trigger, answer.accept) else "none"
 
     def speak(self, port: Port | None, state: LineState, now_ns: int) -> None:
-        self._life_signs.show(state.ready)
+        self._life_signs.show(state.ready, state.shadow_left_s > 0)
         if port and now_ns >= self.quiet_ns:
             self.take_turn(port, now_ns)
         self.actuator.expire(now_ns)

@@ -10,6 +10,8 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
+from station.records.text import printable
+
 Severity = Literal["fault", "stop", "alarm"]
 
 
@@ -67,7 +69,7 @@ class Problem(Struct, frozen=True):
     @classmethod
     def now(cls, code: str, message: str) -> "Problem":
         number, severity, advice = KINDS[code]
-        return cls(code, number, severity, message, advice, datetime.now(UTC))
+        return cls(code, number, severity, printable(message), advice, datetime.now(UTC))
 
     def reworded(self, message: str) -> "Problem":
-        return replace(self, message=message)
+        return replace(self, message=printable(message))

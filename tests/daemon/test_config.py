@@ -1,7 +1,9 @@
 import re
+import tomllib
 from pathlib import Path
 
 import pytest
+from msgspec.structs import asdict
 
 from station.config.station import load_station_config
 from station.errors import ConfigError
@@ -27,10 +29,12 @@ def test_paths_start_at_the_file_and_the_name_is_the_files(load, tmp_path):
     assert (config.name, config.plc.baud_rate, config.pulse_output, config.photo_eye) == ("cell-3", 9600, 1, "cts")
 
 
-def test_the_example_loads_as_it_is_and_with_every_key_uncommented(load):
+def test_the_example_loads_and_shows_every_key(load):
     assert load_station_config(EXAMPLE).plc.protocol == "ascii"
     uncommented = re.sub(r"^# (\[|\w+ = )", r"\1", EXAMPLE.read_text(), flags=re.MULTILINE)
-    assert load(uncommented.replace('"ascii"', '"relay"'), head="").actuator.heartbeat_output == 3
+    config = load(uncommented.replace('"ascii"', '"relay"'), head="")
+    for name, table in tomllib.loads(uncommented).items():
+        assert name == "name" or set(table) == set(asdict(getattr(config, name)))
 
 
 @pytest.mark.parametrize(

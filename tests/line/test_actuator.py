@@ -98,3 +98,10 @@ def test_life_signs_stop_when_the_station_is_not_ready():
 
     assert levels(True, 1) == {(2, True, 1000), (3, True, 0), (3, False, 0)}
     assert levels(False, 2001) == {(2, False, 0), (3, False, 0)}
+
+
+def test_shadow_mode_has_an_output():
+    signs = LifeSigns(ActuatorConfig(shadow_output=4), device_timed=False)
+    for shadow in (True, False):
+        signs.show(ready=True, shadow=shadow)
+        assert signs.next_switch(1)[:2] == (4, shadow)
