@@ -38,7 +38,8 @@ class Brief(Struct, frozen=True):
     @classmethod
     def of(cls, result: Result) -> Self:
         fields = {name: getattr(result, name) for name in cls.__struct_fields__}
-        return cls(**fields | {"model": result.model and result.model.name})
+        fields["model"] = result.model and result.model.name
+        return cls(**fields)
 
 
 class Sample(Struct, frozen=True):

@@ -40,8 +40,9 @@ def progress(call: Call) -> Progress:
 
 def outcome(call: Call) -> dict[str, object] | None:
     draft = draft_of(call)
-    found = _outcome(draft)
-    return found and msgspec.structs.asdict(found) | {"stale": found.fingerprint != draft.read().fingerprint()}
+    if (found := _outcome(draft)) is None:
+        return None
+    return msgspec.structs.asdict(found) | {"stale": found.fingerprint != draft.read().fingerprint()}
 
 
 def compare_trained(call: Call) -> dict[str, object]:

@@ -19,6 +19,8 @@ export function duration(seconds) {
   return seconds < 6000 ? `${number(seconds / 60)} min` : `${number(seconds / 3600)} h`;
 }
 
-/** Rounded down, so that a line with any reject never shows 100%. */
-export const passYield = (counters) =>
-  percent(counters?.triggers ? Math.floor((1000 * counters.pass) / counters.triggers) / 1000 : null);
+/** Of the parts that were judged. Rounded down, so that a line with any reject never shows 100%. */
+export function passYield(counters) {
+  const judged = counters?.pass + counters?.fail;
+  return percent(judged ? Math.floor((1000 * counters.pass) / judged) / 1000 : null);
+}
