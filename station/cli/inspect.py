@@ -76,7 +76,8 @@ def _expand(arguments: Sequence[str]) -> tuple[list[str], bool]:
     names, all_found = list[str](), True
     for argument in arguments:
         try:
-            names += map(str, find_images([Path(argument)], recursive=True)) if Path(argument).is_dir() else [argument]
+            is_folder = os.path.isdir(argument)  # noqa: PTH112 (Path.is_dir raises where it may not look)
+            names += map(str, find_images([Path(argument)], recursive=True)) if is_folder else [argument]
         except StationError as error:
             warn(f"station: {error}")
             all_found = False
@@ -85,16 +86,16 @@ def _expand(arguments: Sequence[str]) -> tuple[list[str], bool]:
 
 def _overlay_paths(names: Sequence[str], folder: Path) -> dict[str, Path]:
     """One file for each image, named after its path below what all the paths share."""
-    images = {name: Path(name).resolve() for name in names}
-    if folder.resolve() in {Path(name).parent.resolve() for name in names} | {path.parent for path in images.values()}:
-        raise StationError(f"{folder}: holds images being inspected, which overlays could replace; choose another")
+    from station.store.images import OVERLAY_ENDING
+
+    images = {name: Path(os.path.normpath(Path(name).absolute())) for name in names}
     with file_errors(folder):
         folder.mkdir(parents=True, exist_ok=True)
     shared = os.path.commonpath([image.parent for image in images.values()] or [folder])
     paths, taken = dict[str, Path](), set[Path]()
     for name, image in images.items():
-        stem = "-".join(image.relative_to(shared).with_suffix("").parts)
-        while (path := folder / f"{stem}.png") in taken:
+        stem = "-".join([*image.parent.relative_to(shared).parts, image.stem])
+        while (path := folder / (stem + OVERLAY_ENDING)) in taken:
             stem += "+"
         paths[name] = path
         taken.add(path)

@@ -18,6 +18,8 @@ from station.records.photo import Pixels
 MAX_IMAGE_PIXELS = 25_000_000
 MAX_IMAGE_BYTES = 256 << 20
 IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".tif", ".tiff", ".pgm", ".ppm", ".pnm", ".webp"}
+# Overlays have an ending of their own, so that they never replace an image and are never taken for one.
+OVERLAY_ENDING = ".overlay.png"
 FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "PPM", "WEBP")
 BIT_DEPTHS = (8, 10, 12, 14, 16)
 
@@ -31,7 +33,11 @@ def list_images(folder: Path, recursive: bool = False) -> list[Path]:
     """A folder's images in name order, without the hidden files that desktops leave behind."""
     with file_errors(folder, ImageError):
         entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
-    images = [entry for entry in entries if entry.suffix.lower() in IMAGE_SUFFIXES and not entry.is_dir()]
+    images = [
+        entry
+        for entry in entries
+        if entry.suffix.lower() in IMAGE_SUFFIXES and not entry.name.endswith(OVERLAY_ENDING) and not entry.is_dir()
+    ]
     if recursive:
         subfolders = (entry for entry in entries if entry.is_dir() and not entry.is_symlink())
         images += [image for subfolder in subfolders for image in list_images(subfolder, recursive)]

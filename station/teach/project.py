@@ -111,7 +111,7 @@ def _train(lesson: Lesson, progress: Progress) -> Model:
 
 
 def _check_known_bad(model: Model, bad: Sequence[CarriedImage], previous: Path) -> None:
-    escapes = [image for image in bad if image.name in model.facts.report.escapes]
+    escapes = [image for image in bad if inspect(model, image.photo().pixels).verdict == "pass"]
     # A model from an older engine cannot be asked, so then every known-bad image must fail.
     with suppress(ModelError):
         old = load_model(previous).model

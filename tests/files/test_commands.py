@@ -12,7 +12,7 @@ from station.cli.main import COMMANDS
 from station.sim.assembly import Defect
 from station.sim.boards import small_board
 from station.sim.render import render
-from station.store.images import encode_png
+from station.store.images import encode_png, list_images
 from station.teach.overlay import RED
 from tests.support.commands import run_station
 
@@ -63,14 +63,18 @@ def test_overlays_cross_out_what_failed(model_file, images):
     done = run_station("inspect", model_file, "a", "b", "--overlay", "drawn", cwd=images)
     assert done.returncode == 1
     x, y = map(round, render(small_board(), 1).poses["r1"][:2])
-    good, bad = (cv2.imread(str(images / "drawn" / name)).astype(int) for name in ("a-1.png", "b-1.png"))
+    good, bad = (
+        cv2.imread(str(images / "drawn" / name)).astype(int) for name in ("a-1.overlay.png", "b-1.overlay.png")
+    )
     near_red = [np.abs(picture[y - 1 : y + 2, x - 1 : x + 2] - RED).max(axis=2).min() < 30 for picture in (good, bad)]
     assert near_red == [False, True]
 
 
-def test_overlays_never_replace_the_images(model_file, images):
+def test_overlays_never_replace_the_images_or_pass_for_them(model_file, images):
     before = (images / "a/1.png").read_bytes()
-    assert run_station("inspect", model_file, "a", "--overlay", "a", cwd=images).returncode == 2
+    assert run_station("inspect", model_file, "a", "--overlay", "a", cwd=images).returncode == 0
+    assert (images / "a/1.overlay.png").exists()
+    assert list_images(images / "a") == [images / "a/1.png"]
     assert (images / "a/1.png").read_bytes() == before
 
 
