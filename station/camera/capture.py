@@ -63,6 +63,7 @@ def _open(config: CameraConfig, bit_depth: int) -> Pictures:
 
 
 def main(config_json: str, bit_depth: str, link: str, parent_pid: str) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to handle
     # Only the kernel can end a process that is stuck in a driver when its parent is killed.
     ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
     if os.getppid() != int(parent_pid):

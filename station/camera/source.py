@@ -135,7 +135,6 @@ class FrameSource:
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             pass_fds=[link],
-            process_group=0,  # Ctrl-C is for the parent to handle
             env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "OPENCV_LOG_LEVEL": "OFF", "OPENCV_FFMPEG_LOGLEVEL": "-8"},
         )
         self._started_ns = now_ns

@@ -1,8 +1,9 @@
 """Tell what lies on the belt from the belt itself, knowing nothing about parts.
 
-Each cell of a thumbnail has a shade and a roughness. Their usual values are learned cell by cell, which absorbs
-rails and uneven light. How far they stray is measured afresh across each frame, which absorbs a moving texture
-from the moment that the belt starts. Both are logarithms, so a change of light is the same shift everywhere.
+Each cell of a thumbnail has two looks, a shade and a roughness. Their usual values are learned cell by cell, which
+absorbs rails and uneven light. A cell is covered when it strays from them by more than the belt's texture explains.
+Texture is measured across the picture, not over time, so it is the same whether the belt runs or stands.
+Looks are logarithms, so a change of light is the same shift everywhere.
 """
 
 import cv2
@@ -12,17 +13,20 @@ from numpy.typing import NDArray
 from station.line.thumbnail import thumbnail
 from station.records.photo import Pixels
 
-Looks = NDArray[np.float32]  # shade and roughness, by row and column
+Looks = NDArray[np.float32]  # by look, row and column
 Cells = NDArray[np.bool_]
 
-LEAST_CHANGE = np.array([[[0.06]], [[0.3]]], np.float32)
-SPREADS_OF_CHANGE = 3.0  # times the upper quartile: 3.5 standard deviations
-TEXTURE_STEPS = 2.5  # times the median step: 2.4 standard deviations
-LEAST_AS_TAUGHT = 0.15
-LEAST_BARE_CELLS = 40
+LEAST_LIMIT = np.array([[[0.06]], [[0.3]]], np.float32)
+MOST_LIMIT = np.array([[[0.7]], [[1.2]]], np.float32)
+LIMIT_OVER_TEXTURE = 2.0  # times the 90th percentile: 3.3 standard deviations
+# A faint part can pass for texture, so the limit rises slowly and falls fast.
+LIMIT_RISE, LIMIT_FALL = 0.02, 0.3
+COARSE_LIMIT = 0.35  # a belt whose shade needs more than this has slats or blotches, wider than a speck
 LEARNING_RATE = 0.04
-# Whatever has stayed put while this many parts went by is scenery.
-PARTS_PAST_SCENERY = 3
+FRAMES_PER_LESSON = 3
+LEAST_SAMPLE = 40
+LEAST_AS_TAUGHT = 0.15
+
 _OFFSETS = np.array([[[16]], [[6]]], np.float32)  # so that noise counts for little where it is dark or smooth
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 
@@ -39,80 +43,122 @@ def grown(cells: Cells, steps: int = 1) -> Cells:
     return cv2.dilate(cells.view(np.uint8), _NEIGHBOURS, iterations=steps).view(np.bool_)
 
 
-def solid(cells: Cells) -> Cells:
+def solid(cells: Cells, steps: int = 1) -> Cells:
     """Without specks and thin lines."""
-    return cv2.morphologyEx(cells.view(np.uint8), cv2.MORPH_OPEN, _NEIGHBOURS).view(np.bool_)
+    return cv2.morphologyEx(cells.view(np.uint8), cv2.MORPH_OPEN, _NEIGHBOURS, iterations=steps).view(np.bool_)
 
 
 class TaughtBelt:
     """What the reference image shows around the root's box."""
 
     def __init__(self, reference: Looks, box: Cells) -> None:
-        around = grown(box, 10) & ~box if not box.all() else box
-        self.typical = _quantile(reference[:, around], 0.5)
-        # Steps between nearby cells show the texture, but hardly the light's fall-off or the part's shadow.
-        steps = np.abs(reference - np.roll(reference, (3, 3), (1, 2)))[:, around]
-        self.least_change = np.maximum(TEXTURE_STEPS * _quantile(steps, 0.5), LEAST_CHANGE)
-        unlike_belt = _exceeds(reference - self.typical, 2 * self.least_change).any(axis=0)
-        _, labels = cv2.connectedComponents((solid(unlike_belt) | box).view(np.uint8))
-        whole = np.isin(labels, labels[box])
+        around = _or_all(grown(box, 10) & ~box)
+        typical = _quantile(reference[:, around], 0.5)
+        limit = np.maximum(_first_limit(reference, around), 3 * LEAST_LIMIT)
+        whole = _touching(solid(_strays(reference - typical, limit)) | box, box)
         spans_view = (whole[0].any() and whole[-1].any()) or (whole[:, 0].any() and whole[:, -1].any())
-        self.footprint: Cells = box if spans_view else whole  # the box, and what sticks out of it
-        self.empty = np.where(grown(self.footprint), self.typical, reference)
+        self.footprint = box if spans_view else whole  # the box, and what sticks out of it
+        self.empty = np.where(grown(self.footprint), typical, reference)
 
 
 class Belt:
     def __init__(self, taught: TaughtBelt, looks: Looks, parts: Cells) -> None:
-        """The first frame may have anything in view. It is believed where it agrees with the reference image."""
-        self._least_change = self._limit = taught.least_change
-        self._shift = np.zeros_like(self._limit)
-        doubtful = _exceeds(looks - taught.empty, 2 * taught.least_change).any(axis=0) | parts
-        if (~doubtful).mean() > LEAST_AS_TAUGHT:
-            self._typical, self._usual = taught.typical, np.where(grown(doubtful), taught.empty, looks)
-        else:  # another belt, or other light
-            doubtful = parts
-            self._typical = _quantile(looks[:, ~parts if not parts.all() else parts], 0.5)
-            self._usual = np.where(grown(parts), self._typical, looks)
-        self._covered = doubtful
-        self._sightings = (~grown(doubtful)).astype(np.float32)
-        self._parts_past = np.zeros(parts.shape, np.uint8)
+        """The first frame may have anything in view. Cells stay in doubt until they are seen to be belt."""
+        self._lane = taught.footprint
+        near_taught = ~grown(parts | solid(_strays(looks - taught.empty, MOST_LIMIT)))
+        self._limit = _first_limit(looks, near_taught if near_taught.mean() > LEAST_AS_TAUGHT else _or_all(~parts))
+        self._usual = taught.empty.copy()
+        self._doubtful = _strays(looks - self._usual, self._limit) | grown(self._lane | parts)
+        if (~self._doubtful).sum() < LEAST_AS_TAUGHT * (~self._lane).sum() + 1:  # another belt, or other light
+            self._usual[:] = _quantile(looks[:, _or_all(~parts)], 0.5)
+            self._doubtful = _strays(looks - self._usual, self._limit) | grown(parts)
+        self._covered = self._doubtful
         self._change = np.zeros_like(looks)
+        self._shift = np.zeros_like(self._limit)
+        self._looks = self._looks_at_last_part = looks
+        self._always_covered = np.zeros_like(parts)
+        self._always_still = np.zeros_like(parts)
+        self._frames = 0
 
     def covered(self, looks: Looks, parts: Cells) -> Cells:
         """The cells that something lies on. `parts` are those already known to be covered."""
         change = looks - self._usual
-        self._measure(change[:, ::2, ::2][:, ~grown(self._covered | parts)[::2, ::2]])
+        self._follow_light(change[:, ::2, ::2][:, ~grown(self._covered | parts)[::2, ::2]])
         self._change = change - self._shift
-        # Where a cell now looks much more like belt than what was learned there, a part was learned and has left.
-        learned = self._usual - self._typical
-        uncovered = np.abs(learned + self._change) < np.abs(learned) / 2
-        self._covered = solid((_exceeds(self._change, self._limit) & ~uncovered).any(axis=0))
-        self._parts_past *= self._covered & ~parts
-        bare = ~grown(self._covered | parts)
-        self._sightings = np.minimum(self._sightings + bare, 1 / LEARNING_RATE)
-        self._usual += self._change * (bare / np.maximum(self._sightings, 1))
+        if self._doubtful.any():
+            self._settle_doubt(looks, parts)
+        self._covered = solid(_strays(self._change, self._limit), 2 if self._limit.item(0) > COARSE_LIMIT else 1)
+        self._always_covered &= self._covered | parts
+        self._looks = looks
+        if self._frames % FRAMES_PER_LESSON == 0:
+            self._learn(looks, parts)
+        self._frames += 1
         return self._covered
 
     def part_passed(self) -> None:
-        self._parts_past += 1
-        self._usual += self._change * (self._parts_past > PARTS_PAST_SCENERY)
+        """What has not stirred since the part before is scenery. What has never been bare may be wrongly learned."""
+        self._adopt(self._always_still & self._always_covered & ~self._lane)
+        self._doubtful = self._doubtful | self._always_covered
+        self._always_covered[:] = self._always_still[:] = True
+        self._looks_at_last_part = self._looks
 
-    def _measure(self, bare: NDArray[np.float32]) -> None:
-        """Follow the light and the texture, on the cells that were bare a frame ago, less any that a part has reached."""
-        if bare.shape[1] < LEAST_BARE_CELLS:
-            return
-        if _exceeds(bare - self._shift[:, 0], self._limit[:, 0]).any(axis=0).mean() > 0.8:
-            self._shift = _quantile(bare, 0.5)  # the light has jumped
-        for _ in range(2):
-            still = bare[:, ~_exceeds(bare - self._shift[:, 0], 1.3 * self._limit[:, 0]).any(axis=0)]
-            if still.shape[1] >= LEAST_BARE_CELLS:
-                self._shift = _quantile(still, 0.5)
-                spread = _quantile(np.abs(still - self._shift[:, 0]), 0.75)
-                self._limit = np.maximum(SPREADS_OF_CHANGE * spread, self._least_change)
+    def _follow_light(self, bare: NDArray[np.float32]) -> None:
+        """From the cells that were bare a frame ago, less any that a part has reached since."""
+        still = bare[:, ~_strays(bare - self._shift[:, 0], self._limit[:, 0])]
+        has_jumped = still.shape[1] < 0.2 * bare.shape[1]
+        if (bare if has_jumped else still).shape[1] >= LEAST_SAMPLE:
+            self._shift = _quantile(bare, 0.5) if has_jumped else still.mean(axis=1)[:, None, None]
+
+    def _settle_doubt(self, looks: Looks, parts: Cells) -> None:
+        """Whatever runs on from known belt with no edge between is belt too."""
+        steps = cv2.morphologyEx(looks[0], cv2.MORPH_GRADIENT, _NEIGHBOURS)
+        smooth = (steps < min(1.5 * self._limit.item(0), COARSE_LIMIT)) & ~parts
+        as_usual = ~_strays(self._change, self._limit)
+        known = smooth & ~self._doubtful & as_usual
+        self._adopt(self._doubtful & ~as_usual & _touching(smooth, solid(known)))
+        self._doubtful &= ~(solid(as_usual) & ~parts)
+
+    def _adopt(self, cells: Cells) -> None:
+        self._usual += self._change * cells
+        self._change *= ~cells
+        self._doubtful = self._doubtful & ~cells
+
+    def _learn(self, looks: Looks, parts: Cells) -> None:
+        self._always_still &= ~_strays(looks - self._looks_at_last_part, self._limit)
+        bare = ~grown(self._covered | parts)
+        self._usual += self._change * (bare * np.float32(LEARNING_RATE * FRAMES_PER_LESSON))
+        # Small covered patches count as texture here, or a limit that was once too low could never rise.
+        lane = self._lane & ~grown(solid(self._covered, 3) | parts, 2)
+        if lane.sum() > self._lane.sum() / 3:
+            limit = np.clip(_texture_limit(looks, lane, 0.9), LEAST_LIMIT, MOST_LIMIT)
+            self._limit += (limit - self._limit) * np.where(limit > self._limit, LIMIT_RISE, LIMIT_FALL)
 
 
-def _exceeds(change: Looks, limit: Looks) -> Cells:
-    return np.abs(change) > limit
+def _texture_limit(looks: Looks, cells: Cells, fraction: float) -> Looks:
+    """From how far these cells lie from the mean of those around them."""
+    weight = cells.astype(np.float32)
+    sums = np.array([cv2.blur(plane, (15, 15))[cells] for plane in (*(looks * weight), weight)])
+    return LIMIT_OVER_TEXTURE * _quantile(np.abs(looks[:, cells] - sums[:2] / sums[2]), fraction)
+
+
+def _first_limit(looks: Looks, cells: Cells) -> Looks:
+    """From the median, scaled to the 90th percentile, since not all of these cells need be belt."""
+    return np.clip(2.5 * _texture_limit(looks, cells, 0.5), LEAST_LIMIT, MOST_LIMIT)
+
+
+def _strays(change: Looks, limit: Looks) -> Cells:
+    beyond = np.abs(change) > limit
+    return np.asarray(beyond[0] | beyond[1])
+
+
+def _touching(cells: Cells, seeds: Cells) -> Cells:
+    """The connected areas of `cells` that hold a seed."""
+    _, labels = cv2.connectedComponents(cells.view(np.uint8), connectivity=4)
+    return np.isin(labels, labels[seeds & cells])
+
+
+def _or_all(cells: Cells) -> Cells:
+    return cells if cells.any() else ~cells
 
 
 def _quantile(rows: NDArray[np.float32], fraction: float) -> Looks:

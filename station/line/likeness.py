@@ -11,6 +11,7 @@ from station.line.belt import Cells, Looks
 from station.line.thumbnail import thumbnail
 
 LEAST_LIKENESS = 0.6
+MOST_CONTRAST = 0.2  # so that one bright rail or glint cannot outweigh the rest
 ANGLE_STEP_DEG = 12
 MOST_PARTS_IN_VIEW = 16
 
@@ -61,7 +62,8 @@ class Likeness:
 
 def _contrast(shade: MatLike) -> MatLike:
     half = thumbnail(shade, 2)
-    return cv2.subtract(cv2.GaussianBlur(half, (3, 3), 0.7), cv2.blur(half, (7, 7)))
+    contrast = cv2.subtract(cv2.GaussianBlur(half, (3, 3), 0.7), cv2.blur(half, (7, 7)))
+    return np.clip(contrast, -MOST_CONTRAST, MOST_CONTRAST)
 
 
 def _view(shade: MatLike, footprint: Cells, centre: complex, angle_deg: float) -> View:
@@ -82,7 +84,8 @@ def _scores(contrast: MatLike, power: MatLike, view: View) -> MatLike:
     """1 for a perfect match. Unlike a correlation coefficient, this is low for a faint copy in the belt's texture."""
     height, width = view.contrast.shape
     padded = cv2.copyMakeBorder(contrast, height // 2, height // 2, width // 2, width // 2, cv2.BORDER_CONSTANT)
-    energy = cv2.boxFilter(power, -1, (width, height), normalize=False, borderType=cv2.BORDER_CONSTANT)
+    window = max(width - 2, 1), max(height - 2, 1)  # the outermost cells are mostly off the part
+    energy = cv2.boxFilter(power, -1, window, normalize=False, borderType=cv2.BORDER_CONSTANT)
     return cv2.divide(cv2.matchTemplate(padded, view.contrast, cv2.TM_CCORR), energy + view.energy, scale=2)
 
 

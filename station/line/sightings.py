@@ -43,6 +43,9 @@ class Lump(NamedTuple):
     def joined(self, other: "Lump") -> "Lump":
         return Lump(*map(min, self[:2], other[:2]), *map(max, self[2:4], other[2:4]), self.area + other.area)
 
+    def is_cut(self, shape: tuple[int, ...]) -> bool:
+        return self.left == 0 or self.top == 0 or self.right == shape[1] or self.bottom == shape[0]
+
     def surrounds(self, point: complex) -> bool:
         return self.left <= point.real < self.right and self.top <= point.imag < self.bottom
 
@@ -71,8 +74,7 @@ class Spotter:
         covered = self.belt.covered(looks, parts)
         sightings = [Sighting(self._to_px(centre), "part") for centre in centres]
         for lump in self._lumps(covered, parts, centres):
-            is_cut = 0 in lump[:2] or lump.right == parts.shape[1] or lump.bottom == parts.shape[0]
-            sightings.append(Sighting(self._to_px(lump.centre), "cut lump" if is_cut else "lump"))
+            sightings.append(Sighting(self._to_px(lump.centre), "cut lump" if lump.is_cut(parts.shape) else "lump"))
         return sightings
 
     def _to_px(self, cell: complex) -> complex:
@@ -96,12 +98,15 @@ class Spotter:
     def _join(self, pieces: list[Lump], shape: tuple[int, ...]) -> list[Lump]:
         """Where some of a wrong part looks like belt it falls into pieces, which together are no larger than a part."""
         most = self._likeness.size * 1.1
-        most_width, most_height = min(most.real, shape[1] - 1), min(most.imag, shape[0] - 1)
         lumps: list[Lump] = []
         for piece in pieces:
             for index, lump in enumerate(lumps):
                 both = lump.joined(piece)
-                if both.right - both.left <= most_width and both.bottom - both.top <= most_height:
+                if (
+                    both.right - both.left <= most.real
+                    and both.bottom - both.top <= most.imag
+                    and not both.is_cut(shape)
+                ):
                     lumps[index] = both
                     break
             else:

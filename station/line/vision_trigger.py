@@ -114,7 +114,9 @@ class VisionTrigger:
     def _has_arrived(self, track: Track) -> bool:
         """It has come from behind the line and is past it, or has stopped on it as on an indexing conveyor."""
         cell_px = self._spotter.cell_px
-        if not track.heading or track.ahead(track.last.centre, track.origin) < LEAST_APPROACH_CELLS * cell_px:
+        # A lump's centre wavers as it comes into view, so a lump must have come most of the way to the set point.
+        to_go_px = 0 if track.last.kind == "part" else abs(track.last.centre - self._set_point)
+        if track.ahead(track.last.centre, track.origin) < max(LEAST_APPROACH_CELLS * cell_px, to_go_px):
             return False
         short_px = cell_px / 2 if track.is_within(cell_px / 16) else 0
         return (

@@ -1,0 +1,34 @@
+"""`station doctor`."""
+
+from collections import Counter
+from pathlib import Path
+
+from station.cli.terminal import say
+from station.config.station import load_station_config
+
+STYLES = {"ok": "green", "warning": "yellow", "problem": "bold red"}
+
+
+def command(*, config: Path) -> int:
+    """Check a station's set-up, and say how to fix what is wrong. Exits 1 if there is a problem.
+
+    Run it as the station's user. It sends nothing on the PLC link, and may be run beside a running station.
+
+    Parameters
+    ----------
+    config
+        The station's TOML file.
+    """
+    station = load_station_config(config)
+
+    from station.cli.doctor_checks import Checkup
+
+    say(f"ok       config   {config} is valid", STYLES["ok"])
+    levels: Counter[str] = Counter()
+    for topic, advice in Checkup(station).run():
+        levels[advice.level] += 1
+        say(f"{advice.level:8} {topic:8} {advice.finding}", STYLES[advice.level])
+        if advice.fix:
+            say(f"{'':17} Fix: {advice.fix}")
+    say(f"\nProblems: {levels['problem']}. Warnings: {levels['warning']}.", "bold")
+    return 1 if levels["problem"] else 0
