@@ -83,8 +83,7 @@ def run_parts(line, parts_per_s, stop):
         tags.append(line.bring())
         line.plc.trigger(tags[-1])
         time.sleep(max(0.5 / parts_per_s, start_s + len(tags) / parts_per_s - time.monotonic()))
-    print(f"{len(tags)} parts, {len(tags) / (time.monotonic() - start_s):.1f} a second")
-    return [line.plc.reply(tag, 1) for tag in tags]
+    return {tag: line.plc.reply(tag, 1) for tag in tags}
 
 
 def change_over(line, goods, count):
@@ -104,6 +103,21 @@ def change_over(line, goods, count):
         time.sleep(0.1)
 
 
+def lost_to_kills(line, parts_per_s, pool, kills):
+    """For each kill -9 under a running line, the seconds' worth of answered parts that the history lacks."""
+    for turn in range(kills):
+        stop = Event()
+        parts = pool.submit(run_parts, line, parts_per_s, stop)
+        time.sleep(1 + turn / 37)
+        line.station.kill()
+        stop.set()
+        with History(line.config.history.path) as history:
+            answered = (tag for tag, reply in parts.result().items() if reply)
+            yield sum(not list(history.search(Query(tag=tag))) for tag in answered) / parts_per_s
+        line.start()
+        line.wait_ready()
+
+
 def main(*, swaps: int = 200, parts_per_s: float = 30, fps: float = 100, small: bool = False):
     """Half the files are bad: cut short, one bit flipped, too new, another camera geometry, or noise."""
     assembly = small_board() if small else demo_board()
@@ -120,14 +134,17 @@ def main(*, swaps: int = 200, parts_per_s: float = 30, fps: float = 100, small: 
                 taken_s, refused_s = swap(line, goods, bads, swaps)
             finally:
                 stop.set()
-            replies = parts.result()
+            replies = list(parts.result().values())
+            time.sleep(1)
+            with History(line.config.history.path) as history:
+                results = [stored.result for stored in history.search(Query())]
             changeovers_ms = list(change_over(line, goods, 100))
-        with History(line.config.history.path) as history:
-            results = [stored.result for stored in history.search(Query())]
+            lost_s = list(lost_to_kills(line, parts_per_s, pool, 10))
     sound = {hashlib.sha256(data).hexdigest() for data in (file.data, *goods)}
     latencies_ms = [reply.latency_ms for reply in replies if reply]
     errors = [result.reason for result in results if result.verdict == "error"]
     print(f"{swaps} swaps of a {len(file.data) / 1e6:.1f} MB model at {assembly.width}×{assembly.height}")
+    print(f"{len(replies)} parts, {len(results) / (results[0].time - results[-1].time).total_seconds():.1f} a second")
     print(f"unanswered {replies.count(None)}, late {sum(ms > BUDGET_MS for ms in latencies_ms)}, stored {len(results)}")
     print(f"errors {len(errors)} {sorted(set(errors))}")
     print(f"judged by a bad model {sum(not result.model or result.model.sha256 not in sound for result in results)}")
@@ -136,6 +153,7 @@ def main(*, swaps: int = 200, parts_per_s: float = 30, fps: float = 100, small: 
         "end of copy to swap, s": taken_s,
         "end of copy to alarm, s": refused_s,
         f"changeover among {PROGRAMS} programs, ms": changeovers_ms,
+        "history lost to kill -9, s": lost_s,
     }.items():
         print(f"{label}: median {np.median(values):.2f}, worst {max(values):.2f}")
 

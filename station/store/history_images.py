@@ -34,12 +34,12 @@ class ImageShelf:
 
     def add(self, result_id: int, result: Result, pixels: Pixels) -> None:
         """Raises OSError or HistoryError if the disk has no room for it, which leaves the transaction sound."""
-        if shutil.disk_usage(self._config.path).free < self._config.min_free_mb * MEGABYTE:
-            raise HistoryError(f"{self._config.path}: the disk has under {self._config.min_free_mb:g} MB free")
         key = (result_id, schema.to_us(result.time))
         if not self._database.execute("SELECT 1 FROM results WHERE id = ? AND time_us = ?", key).fetchone():
             return  # pruned while its image waited, or the database is a new one
-        png, passed = encode_png(pixels), result.verdict == "pass"
+        passed = result.verdict == "pass"
+        self._make_room(passed)
+        png = encode_png(pixels)
         path = schema.image_path(self._config.path, result_id)
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -62,6 +62,14 @@ class ImageShelf:
     def prune(self, now_us: int, most: int) -> bool:
         """Remove up to `most` images of each kind. True if there may be more past the quota."""
         return max(self._prune_kind(passed, now_us, most) for passed in (False, True))
+
+    def _make_room(self, passed: bool) -> None:
+        """On a nearly full disk, a reject's image takes the place of the oldest pass's."""
+        if shutil.disk_usage(self._config.path).free < self._config.min_free_mb * MEGABYTE:
+            (oldest_pass,) = self._database.execute("SELECT min(id) FROM images WHERE passed = 1").fetchone()
+            if passed or oldest_pass is None:
+                raise HistoryError(f"{self._config.path}: the disk has under {self._config.min_free_mb:g} MB free")
+            self.remove(oldest_pass)
 
     def _prune_kind(self, passed: bool, now_us: int, most: int) -> bool:
         megabytes, days = quota(self._config, passed)

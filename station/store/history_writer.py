@@ -99,9 +99,11 @@ class HistoryWriter:
     def add_event(self, event: Event) -> None:
         row = (to_us(event.time), event.kind, msgspec.json.encode(event).decode())
         event_id = self._database.execute("INSERT INTO events VALUES (NULL, ?, ?, ?)", row).lastrowid or 0
-        # Only faults and alarms come in floods, and a flapping cable must not erase who swapped a model.
+        # A flapping cable or a busy PLC must neither fill the quota nor erase who swapped a model.
         expired_id = event_id - round(self._config.results_mb * EVENTS_PER_MEGABYTE)
-        self._database.execute("DELETE FROM events WHERE id = ? AND kind IN ('raised', 'cleared')", (expired_id,))
+        self._database.execute(
+            "DELETE FROM events WHERE id = ? AND kind NOT IN ('swap', 'part-changed', 'shadow')", (expired_id,)
+        )
 
     def set_state(self, state: object) -> None:
         self._database.execute("INSERT OR REPLACE INTO state VALUES (1, ?)", (msgspec.json.encode(state).decode(),))

@@ -108,7 +108,7 @@ class Library:
 
     def prune(self, needed: Collection[str]) -> None:
         """A model that nothing needs stays a while, since it may be waiting for its first use."""
-        for path in self._files():
+        for path in (*self._files(), *self.folder.glob(".*.tmp")):  # a kill can leave a copy unfinished
             with file_errors(path):
                 if path.stem not in needed and time.time() - path.stat().st_mtime > SPARE_DAYS * 86_400:
                     path.unlink()

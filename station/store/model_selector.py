@@ -101,7 +101,7 @@ class ModelSelector:
         if self.active and not self._refusal and self.signature() == self._loaded:
             return True
         try:
-            self._adopt(self._load_program(), "station")
+            self._adopt(self._load_program(), "station", "swapped to" if self.active else "started with")
         except StationError as error:
             if not patient:
                 self._refuse(error)
@@ -196,7 +196,7 @@ class ModelSelector:
         write_atomic(self.path, file.data)
         return file
 
-    def _adopt(self, file: ModelFile, actor: str, verb: str = "swapped to") -> None:
+    def _adopt(self, file: ModelFile, actor: str, verb: str) -> None:
         before = self._last_good()
         is_news = file.sha256 != self.selection.running or actor != "station"
         self._take_over(file)

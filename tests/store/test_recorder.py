@@ -78,11 +78,13 @@ def test_a_latch_that_the_disk_refused_is_not_forgotten_in_silence(tmp_path):
 
 
 def test_a_nearly_full_disk_keeps_its_room_for_verdicts(tmp_path):
+    write_history(tmp_path, [result(1)], with_images=True)
     with Recorder(HistoryConfig(tmp_path, min_free_mb=1e9)) as recorder:
-        recorder.record(result(1, "r1"), picture(1))
+        for seq, failed in [(2, None), (3, "r1"), (4, "r1")]:
+            recorder.record(result(seq, failed), picture(seq))
         assert "MB free" in wait_until(lambda: recorder.problems)["history-failing"]
-    assert [each.has_image for each in stored(tmp_path)] == [False]
-    assert recorder.dropped["images"] == 1
+    assert [each.has_image for each in stored(tmp_path)] == [False, False, True, False]
+    assert recorder.dropped["images"] == 2
 
 
 def test_a_quota_of_nothing_is_no_loss(tmp_path):
