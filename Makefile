@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint install example wheel lock test-install test-oldest
+.PHONY: demo test lint install example wheel lock test-install test-oldest test-qemu
 
 demo: install
 	$(BIN)/station demo $(ARGS)
@@ -37,6 +37,11 @@ test-install:
 
 test-oldest: $(VENV)/.dev example
 	bash .ci/test-oldest $(BIN)
+
+# As root, outside CI: real drivers and systemd in a QEMU guest.
+test-qemu: $(VENV)/.dev
+	bash tests/qemu/build.sh build/qemu $(BIN)/pip
+	QEMU_BUILD=build/qemu $(BIN)/pytest -vs tests/qemu/drivers.py $(ARGS)
 
 $(VENV)/.installed: pyproject.toml requirements.lock
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("station needs Python 3.11 or later: make PYTHON=python3.11")'
