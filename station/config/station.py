@@ -119,7 +119,7 @@ def _anchored(table: Table, folder: Path) -> Table:
     changes: dict[str, object] = {}
     for key, value in asdict(table).items():
         if isinstance(value, Path):
-            changes[key] = folder / value.expanduser()
+            changes[key] = folder / value
         elif isinstance(value, Struct):
             changes[key] = _anchored(value, folder)
     return replace(table, **changes)

@@ -147,7 +147,7 @@ class Loop:
             self._equipment.camera.use_bit_depth(active.file.lesson.bit_depth)
             if not self._warm:
                 self._warm = True
-                gc.freeze()  # a full collection would walk all of numba's objects, with the loop held still
+                gc.freeze()  # as at the start, now that the kernels have loaded
 
     def _stop(self) -> None:
         self._notifier.stopping()

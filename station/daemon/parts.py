@@ -54,7 +54,6 @@ class PartFlow:
             ticket.refuse(Code.STALE_TRIGGER, "Trigger was already high when first seen, so its part may have gone")
 
     def see(self, frame: Frame) -> None:
-        self._frozen.see(frame)
         if self._crossings:
             for crossing in self._crossings.see(frame, self._equipment.keeper.state.active):
                 self.trigger(crossing)
@@ -66,6 +65,7 @@ class PartFlow:
             self._inspector.submit(ticket)
         elif ticket:
             self._refuse_unless_ready(ticket)
+        self._frozen.see(frame)
 
     def answer_due(self) -> None:
         """Every answer leaves before any is published, so that none waits for another's paperwork."""

@@ -1,5 +1,6 @@
 """Puts the station together, runs it, and takes it apart in the opposite order."""
 
+import gc
 import sys
 from concurrent.futures import Future
 from contextlib import ExitStack
@@ -32,6 +33,7 @@ def run_station(config: StationConfig, camera: FrameSource, mailbox: Mailbox, ve
     """Returns when the mailbox is asked to stop. What another program already holds is an error, not a fault."""
     sys.setswitchinterval(SWITCH_INTERVAL_S)
     cv2.setNumThreads(1)
+    gc.freeze()  # a full collection would walk every module, with the loop held still
 
     def announce(kind: EventKind, message: str, actor: str) -> None:
         mailbox.post(partial(loop.model_news, kind, message, actor))

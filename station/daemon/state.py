@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from station.config.station import StationConfig
 from station.daemon.recorder import Recorder
@@ -13,7 +12,7 @@ from station.line.stops import StopRules
 from station.records.faults import Problem
 from station.records.inspection import Verdict
 from station.records.messages import Counters
-from station.store.history_schema import DATABASE, HistoryError
+from station.store.history_schema import HistoryError
 
 
 class SavedState(Struct, frozen=True):
@@ -29,11 +28,12 @@ class SavedState(Struct, frozen=True):
 class StationState:
     def __init__(self, config: StationConfig, recorder: Recorder, changed: Callable[[Problem, bool], None]) -> None:
         self._recorder = recorder
-        self._saved = _recall(config, recorder)
+        self._saved, stops = _recall(recorder)
         self.counters = self._saved.counters
         self.lot = self._saved.lot
         self.shadow_until_ns = 0
-        self.health = Health(changed, self._saved.latched)
+        latched = {code: Problem.now(code, message) for code, message in stops.items()}
+        self.health = Health(changed, (latched | {problem.code: problem for problem in self._saved.latched}).values())
         self.stops = StopRules(config.line, self.health.latch, self._saved.fails_in_a_row)
 
     def shadow_left_s(self, now_ns: int) -> int:
@@ -59,14 +59,15 @@ class StationState:
             self._saved = now
 
 
-def _recall(config: StationConfig, recorder: Recorder) -> SavedState:
-    if not (config.history.path / DATABASE).exists():
-        return SavedState()
+def _recall(recorder: Recorder) -> tuple[SavedState, dict[str, str]]:
+    """What was saved, and the stops that the way it ended calls for."""
     try:
         saved = recorder.saved_state(SavedState) or SavedState()
     except HistoryError as error:
-        return SavedState(latched=(Problem.now("state-lost", f"latched stops and the lot cannot be read: {error}"),))
-    if saved.rejects_in_flight and all(problem.code != "reject-unconfirmed" for problem in saved.latched):
-        stop = Problem.now("reject-unconfirmed", "the station stopped while a rejected part was on its way to the bin")
-        return replace(saved, latched=(*saved.latched, stop))
-    return saved
+        return SavedState(), {"state-lost": f"latched stops and the lot cannot be read: {error}"}
+    stops = {}
+    if recorder.state_is_stale:
+        stops["state-lost"] = "a stop or a change of lot may have been lost, as the disk was full"
+    if saved.rejects_in_flight:
+        stops["reject-unconfirmed"] = "the station stopped while a rejected part was on its way to the bin"
+    return saved, stops

@@ -118,7 +118,7 @@ class Actuator:
 
 
 class LifeSigns:
-    """The ready output is on, and the heartbeat output toggles, only while the station is ready. A lamp shows shadow."""
+    """The ready output is on, and the heartbeat output toggles, only while the station is ready."""
 
     def __init__(self, config: ActuatorConfig, device_timed: bool) -> None:
         self._config = config

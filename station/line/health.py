@@ -49,5 +49,6 @@ class Health:
         self.faults = tuple(problem for problem in problems if problem.severity != "alarm")
         self.alarms = tuple(problem for problem in problems if problem.severity == "alarm")
         for code, problem in (before | after).items():
-            if (code in before) != (code in after):
+            another_file = code == "model-refused" and before.get(code) != problem
+            if (code in before) != (code in after) or another_file:
                 self._changed(problem, code in after)

@@ -93,6 +93,15 @@ def test_a_stall_at_any_moment_after_the_trigger_gives_no_late_pass(make_line):
     assert set(late) == {"E"}
 
 
+def test_the_trigger_delay_judges_the_part_that_has_arrived_by_then(make_line):
+    line = make_line(line={"trigger_delay_ms": 1000})
+    line.plc.trigger("upstream")
+    time.sleep(0.1)
+    line.bring(MISSING)
+    assert line.plc.reply("upstream", 10).latency_ms > 1000
+    assert line.result("upstream").blamed == "r1"
+
+
 def test_with_no_frame_the_error_comes_by_the_deadline(make_line):
     line = make_line(line={"budget_ms": 300}, camera={"timeout_ms": 30_000})
     line.camera.fault = "hung"

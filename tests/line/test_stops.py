@@ -56,3 +56,12 @@ def test_a_sensor_counts_a_bouncing_part_once_and_ignores_one_that_was_already_t
 def test_an_active_low_sensor_triggers_on_the_falling_level():
     sensor = Sensor(debounce_ns=0, active_low=True)
     assert [bool(sensor.sample(level, 0, 1)) for level in (True, False, True)] == [False, True, False]
+
+
+def test_a_second_bad_model_file_is_announced_too():
+    raised = []
+    health = Health(lambda problem, stands: raised.append(problem.message))
+    for message in ("truncated", "too new"):
+        health.report({"model-refused": message})
+        health.latch("pulse-missed", "late")
+    assert raised == ["truncated", "late", "too new"]
