@@ -18,6 +18,7 @@ EXPLAINED = 0.95
 MISS_OUT_FOLDS = 4
 LIGHT_CHANGE = 0.15  # the slope of light across a component, or the glare on it, that any model allows
 LIGHT_MODES = 4
+POLISH_BLUR_PX = 1.5
 NOISE = 0.5  # grey levels: no residual is known to be smaller
 # The polish only finishes what the search began: it expects steps of about this size, in level pixels.
 EXPECTED_STEP_PX = 0.3
@@ -134,6 +135,9 @@ def step_planes(model: Pca) -> Floats:
     scaled = model.modes * precision
     core = np.diag(1 / model.variances.astype(float)) + scaled.astype(float) @ model.modes.T
     weighted = jacobian * precision - np.linalg.solve(core, scaled @ jacobian.T).T @ scaled  # J'C⁻¹, by Woodbury
+    # Fine detail is left out: bilinear sampling shifts it by a few hundredths of a pixel, depending on the phase.
+    weighted = np.stack([cv2.GaussianBlur(plane.reshape(model.mask.shape), (0, 0), POLISH_BLUR_PX, borderType=cv2.BORDER_CONSTANT).reshape(-1) for plane in weighted]) * inner
+    weighted -= (weighted @ model.modes[:LIGHT_MODES].T) @ model.modes[:LIGHT_MODES]
     # A central difference flattens sharp edges, and steps would overshoot; the response is measured by a sharper one.
     sharp = np.array([[1, -8, 0, 8, -1]]) / 12
     picture = model.mean.reshape(model.mask.shape)
