@@ -10,23 +10,24 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from station.config.part import Component
+from station.config.part import Component, Region
 from station.teach import priors
 from station.teach.priors import Poses
 from station.teach.templates import Template, coefficient_mask, fit_template, grid_shape, pack_templates, search_levels
 from station.teach.weights import Packer
-from station.vision.locator.search import OUT_OF_WORK, Table, as_pose, search, search_samples
-from station.vision.pose import Pose, compose, relative
+from station.vision.appearance.pca import MAX_VARIANTS
+from station.vision.locator.search import OUT_OF_WORK, Table, search, search_samples
+from station.vision.pose import Pose, as_pose, compose, relative
 from station.vision.pyramid import Floats, Pyramid, patch_at
 from station.vision.scratch import scratch_for
 
 Indices = NDArray[np.int64]
 
 EM_ROUNDS = 3
-MAX_LOOKS = 8
 FRUITLESS_TRIES = 3
-# In L / N. A gain of 1.4 is a residual halved.
-CLEAR_GAIN = 4.0
+CLEAR_FACTOR = 4.0
+# In L / N, where a gain of 1.4 is a residual halved.
+CLEAR_GAIN = 0.6
 CLEAR_MATCH = 2.0
 WEAK_MATCH = 0.6
 
@@ -63,10 +64,16 @@ def search_patches(component: Component, pyramids: Sequence[Pyramid], poses: Pos
     ]
 
 
-def fit_looks(component: Component, patches: list[Floats], groups: Sequence[Indices], packer: Packer) -> Table:
+def fit_looks(
+    component: Component,
+    patches: list[Floats],
+    groups: Sequence[Indices],
+    packer: Packer,
+    without: Sequence[Region] = (),
+) -> Table:
     """The templates of every look, coarse to fine."""
     levels = [
-        (level, coefficient_mask(component, level), stack)
+        (level, coefficient_mask(component, level, without), stack)
         for level, stack in zip(search_levels(component), patches, strict=True)
     ]
     looks: list[list[Template]] = [
@@ -109,7 +116,10 @@ class Aligner:
         found = self._find_like(0, drawn[0], self.prior)
         if self._may_turn():
             free = self._find_like(0, drawn[0], priors.turning(self.component, self.prior))
-            if np.quantile(free.ratios[1:] - found.ratios[1:], 0.7) > 0.6 and np.median(free.ratios[1:]) > CLEAR_MATCH:
+            if (
+                np.quantile(free.ratios[1:] - found.ratios[1:], 0.7) > CLEAR_GAIN
+                and np.median(free.ratios[1:]) > CLEAR_MATCH
+            ):
                 found, self.prior = free, priors.turning(self.component, self.prior)
         found = self._add_looks(found)
         doubtful = found.ratios < WEAK_MATCH
@@ -166,12 +176,14 @@ class Aligner:
         """The image worst explained so far founds a look if others are clearly more like it than like the rest."""
         untried, fruitless = self.everything > 0, 0
         company = 1 if len(self.pyramids) < 16 else 2
-        while fruitless < FRUITLESS_TRIES and untried.any() and found.looks.max() < MAX_LOOKS - 1:
+        while fruitless < FRUITLESS_TRIES and untried.any() and found.looks.max() < MAX_VARIANTS - 1:
             founder = int(np.argmin(np.where(untried, found.ratios, np.inf)))
             untried[founder] = False
             poses = found.poses if found.ratios[founder] > WEAK_MATCH else self._fallbacks(found)
             rival = self._find_like(founder, poses[founder], self.prior)
-            clearly = (rival.ratios > np.maximum(found.ratios * CLEAR_GAIN, CLEAR_MATCH)) & (self.everything != founder)
+            clearly = (rival.ratios > np.maximum(found.ratios * CLEAR_FACTOR, CLEAR_MATCH)) & (
+                self.everything != founder
+            )
             if clearly.sum() < company:
                 fruitless += 1
                 continue
@@ -199,6 +211,16 @@ class Aligner:
                 again,
             )
         return again
+
+    def registration(self, found: Alignment, twin_poses: Poses) -> Pose:
+        """Where this component's frame lies on an identical one, whose box was never drawn quite the same."""
+        packer, again = Packer(), self._blank()
+        patches = search_patches(self.component, self.pyramids, found.poses)
+        on_twin = Aligner(self.component, self.pyramids, twin_poses, priors.twin_prior(self.component), {})
+        on_twin._search(
+            fit_looks(self.component, patches, found.groups(), packer), packer, on_twin.prior, self.everything, again
+        )
+        return as_pose(priors.middle(local_poses(twin_poses, again.poses)))
 
     def anchored(self, found: Alignment) -> Alignment:
         """Undo the drift of EM: the reference keeps its drawn pose, and a child's other looks sit where that one does."""

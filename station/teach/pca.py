@@ -6,13 +6,16 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from station.config.part import Component
+from station.teach.templates import finest_level, grid_shape
 from station.teach.weights import Packer
-from station.vision.appearance.pca import DARK, MAX_MODES, PCA
+from station.vision.appearance.pca import MAX_MODES, PCA
 from station.vision.locator.search import Table
 from station.vision.pose import Pose, compose
-from station.vision.pyramid import Floats, Pyramid, patch_at
-from station.vision.regions import Mask
+from station.vision.pyramid import DARK, Floats, Pyramid, patch_at
+from station.vision.regions import Mask, mask_of
 
+SAMPLES = {True: 20000, False: 2500}  # at most, for a root, whose pose must be exact, and for a child
 DISPLACEMENT_PX = 0.25
 EXPLAINED = 0.95
 MISS_OUT_FOLDS = 4
@@ -33,12 +36,19 @@ class Pca:
     residual_variances: Floats
 
 
-def displaced_samples(
-    pyramid: Pyramid, level: int, pose: Pose, shape: tuple[int, int], by_px: float = DISPLACEMENT_PX
+def pca_grid(component: Component) -> tuple[int, Mask]:
+    """The level of a component's PCA model, and its mask there."""
+    level = finest_level(component, SAMPLES[component.parent is None])
+    mask = mask_of(component, grid_shape(component, level), 2**level)
+    return level, mask if mask.sum() >= 2 * LIGHT_MODES else np.ones_like(mask)
+
+
+def samples_at(
+    pyramid: Pyramid, level: int, pose: Pose, shape: tuple[int, int], displacement_px: float = DISPLACEMENT_PX
 ) -> Floats:
-    """The patch at `pose` and four displaced copies, flattened; NaN outside the frame."""
-    step = by_px * 2**level
-    shifts = [(0.0, 0.0), (step, 0.0), (-step, 0.0), (0.0, step), (0.0, -step)]
+    """The patch at `pose`, then four displaced copies unless the displacement is 0; flattened, NaN outside the frame."""
+    step = displacement_px * 2**level
+    shifts = [(0.0, 0.0), (step, 0.0), (-step, 0.0), (0.0, step), (0.0, -step)][: 5 if step else 1]
     patches = [patch_at(pyramid, level, compose(pose, (*shift, 0.0, 1.0)), shape) for shift in shifts]
     return np.stack([np.where(seen > 0, patch, np.nan).reshape(-1) for patch, seen in patches])
 
@@ -79,7 +89,7 @@ def _centred_grid(shape: tuple[int, ...]) -> Floats:
     return np.stack([axis.reshape(-1) - axis.mean() for axis in np.indices(shape, np.float32)[::-1]])
 
 
-def _light_modes(mean: Floats, mask: Mask) -> tuple[Floats, Floats]:
+def light_modes(mean: Floats, mask: Mask) -> tuple[Floats, Floats]:
     """Light that slopes across the component, or veils it, whether or not the examples show any."""
     inside = mask.reshape(-1)
     u, v = _centred_grid(mask.shape)
@@ -110,7 +120,7 @@ def _miss_out_variances(differences: Floats, light: Floats, most: int) -> Floats
 
 def fit_pca(mean: Floats, differences: Floats, mask: Mask, most_modes: int = MAX_MODES) -> Pca:
     differences = differences * mask.reshape(-1)
-    light, light_variances = _light_modes(mean, mask)
+    light, light_variances = light_modes(mean, mask)
     modes, variances = _decompose(differences, light, most_modes)
     variances[: len(light)] += light_variances
     own = _miss_out_variances(differences, light, most_modes)
@@ -136,7 +146,17 @@ def step_planes(model: Pca) -> Floats:
     core = np.diag(1 / model.variances.astype(float)) + scaled.astype(float) @ model.modes.T
     weighted = jacobian * precision - np.linalg.solve(core, scaled @ jacobian.T).T @ scaled  # J'C⁻¹, by Woodbury
     # Fine detail is left out: bilinear sampling shifts it by a few hundredths of a pixel, depending on the phase.
-    weighted = np.stack([cv2.GaussianBlur(plane.reshape(model.mask.shape), (0, 0), POLISH_BLUR_PX, borderType=cv2.BORDER_CONSTANT).reshape(-1) for plane in weighted]) * inner
+    weighted = (
+        np.stack(
+            [
+                cv2.GaussianBlur(
+                    plane.reshape(model.mask.shape), (0, 0), POLISH_BLUR_PX, borderType=cv2.BORDER_CONSTANT
+                ).reshape(-1)
+                for plane in weighted
+            ]
+        )
+        * inner
+    )
     weighted -= (weighted @ model.modes[:LIGHT_MODES].T) @ model.modes[:LIGHT_MODES]
     # A central difference flattens sharp edges, and steps would overshoot; the response is measured by a sharper one.
     sharp = np.array([[1, -8, 0, 8, -1]]) / 12
@@ -165,5 +185,6 @@ def pack_pca(
             start,
             len(model.modes),
         )
+        row["log_volume"] = np.log(model.residual_variances[inside]).sum()
         row["variances"] = np.pad(model.variances, (0, MAX_MODES - len(model.modes)), constant_values=1)
     return table

@@ -19,7 +19,8 @@ Poses = NDArray[np.float64]
 ROOT_MARGIN = np.array([4.0, math.radians(2), 0.02])
 ROOT_SCALE = 0.1
 CHILD_SHIFT_SHARE, CHILD_SHIFT_PX, CHILD_ANGLE, CHILD_SCALE = 0.35, 8.0, math.radians(20), 0.05
-CHILD_PATHS = 4
+CHILD_SCALE_SPREAD = 0.005
+CHILD_PATHS = 5
 SPREADS_IN_REACH = 5  # a rigid part would otherwise learn a prior too narrow to find anything out of place
 LOOK_ALIKE_CORRELATION = 0.7
 
@@ -74,7 +75,7 @@ def first_root_prior(component: Component, reference: Pyramid) -> np.void:
         component, drawn_pose(component), np.where(np.isnan(given), [room * 0.75, math.pi, ROOT_SCALE], given)
     )
     if np.isnan(given[1]):
-        prior["spread"][1] = 0.5
+        prior["spread"][1] = 1.2
     return prior
 
 
@@ -116,7 +117,9 @@ def first_child_prior(component: Component, parent: Component, reference: Pyrami
     twin_px = look_alike_distance_px(component, reference, 2 * reach[0])
     reach[0] = min(reach[0], twin_px * (0.5 if np.isnan(given[0]) else 0.7))
     mean = (*np.subtract(component.centre, parent.centre), 0.0, 1.0)
-    return _prior(component, mean, reach / SPREADS_IN_REACH, reach)
+    spread = reach / SPREADS_IN_REACH
+    spread[2] = CHILD_SCALE_SPREAD if np.isnan(given[2]) else spread[2]
+    return _prior(component, mean, spread, reach)
 
 
 def turning(component: Component, prior: np.void) -> np.void:
@@ -127,6 +130,12 @@ def turning(component: Component, prior: np.void) -> np.void:
         np.array([prior["spread"][0], math.pi, prior["spread"][2]]),
         np.array([prior["reach"][0], math.pi, prior["reach"][2]]),
     )
+
+
+def twin_prior(component: Component) -> np.void:
+    """On an identical component, near its centre."""
+    reach = np.array([max(0.2 * min(component.bounds[2:]), 4), math.radians(5), 0.01])
+    return _prior(component, (0.0, 0.0, 0.0, 1.0), reach, reach)
 
 
 def learned_child_prior(component: Component, first: np.void, local_poses: Poses) -> np.void:

@@ -1,13 +1,14 @@
 """The M step for the Haar gradient model: equations (15) and (16) of the SMAP paper."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from station.config.part import Component
+from station.config.part import Component, Region
 from station.teach.weights import Packer
 from station.vision.locator.likelihood import MAX_GAIN, TEMPLATE
 from station.vision.locator.search import Table
@@ -91,9 +92,9 @@ def _at_contrast(seen: Floats, mask: Mask, contrast: float) -> Floats:
     return np.asarray(seen * gains[:, None, None, None])
 
 
-def coefficient_mask(component: Component, level: int) -> Mask:
+def coefficient_mask(component: Component, level: int, without: Sequence[Region] = ()) -> Mask:
     rows, columns = grid_shape(component, level)
-    mask = mask_of(component, (rows - 1, columns - 1), 2**level)
+    mask = mask_of(component, (rows - 1, columns - 1), 2**level, without)
     return mask if mask.any() else np.ones_like(mask)  # a sliver can fall between coarse samples
 
 

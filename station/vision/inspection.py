@@ -1,18 +1,21 @@
 """Judging one frame."""
 
+from collections.abc import Callable
 from time import perf_counter
+from timeit import timeit
 
 import numpy as np
 from msgspec.structs import replace
 
 from station.records.inspection import Inspection
 from station.records.photo import Pixels
-from station.vision import readings as at
-from station.vision.measure import measure
+from station.vision.appearance.checks import check
+from station.vision.heat import heat_map
+from station.vision.locator.tree import locate
 from station.vision.model import Model
-from station.vision.pyramid import Floats, pyramid_of
-from station.vision.scratch import scratch_for
+from station.vision.pyramid import Floats, fill, flatten
 from station.vision.tables import LAYOUT, Tables
+from station.vision.workspace import Workspace
 
 
 def inspect(model: Model, pixels: Pixels) -> Inspection:
@@ -20,8 +23,7 @@ def inspect(model: Model, pixels: Pixels) -> Inspection:
     start = perf_counter()
     if pixels.dtype != np.uint8 or pixels.shape != (model.facts.height, model.facts.width):
         return Inspection(verdict="error", score=None, reason=_unsuitable(model, pixels), elapsed_ms=0.0)
-    workspace = model.workspace
-    inspection = model.judge.inspection(workspace.read(workspace.load(pixels)))
+    inspection = model.judge.inspection(model.workspace.measure(pixels))
     return replace(inspection, elapsed_ms=(perf_counter() - start) * 1e3)
 
 
@@ -33,24 +35,22 @@ def _unsuitable(model: Model, pixels: Pixels) -> str:
 
 def explain(model: Model, pixels: Pixels) -> tuple[Inspection, Floats]:
     """The inspection, and a heat map of the frame in which 1 is the limit."""
-    return inspect(model, pixels), np.zeros(pixels.shape, np.float32)
+    inspection = inspect(model, pixels)
+    return inspection, heat_map(model, inspection) if inspection.components else np.zeros(pixels.shape[:2], np.float32)
 
 
 def stage_times_ms(model: Model, pixels: Pixels) -> dict[str, float]:
-    workspace, start = model.workspace, perf_counter()
-    pyramid = workspace.load(pixels)
-    loaded = perf_counter()
-    readings = workspace.read(pyramid)
-    measured = perf_counter()
-    model.judge.inspection(readings)
-    return {
-        "pyramid": (loaded - start) * 1e3,
-        "locate and check": (measured - loaded) * 1e3,
-        "verdict": (perf_counter() - measured) * 1e3,
+    space = model.workspace
+    stages: dict[str, Callable[[], object]] = {
+        "pyramid": lambda: fill(space.pyramid, flatten(pixels)),
+        "locate": lambda: locate(space.pyramid, space.tables, space.scratch, space.readings),
+        "check": lambda: check(space.pyramid, space.tables, space.scratch, space.readings, space.heat),
+        "verdict": lambda: model.judge.inspection(space.readings),
     }
+    return {name: timeit(stage, number=1) * 1e3 for name, stage in stages.items()}
 
 
 def warm_up() -> None:
-    """Compile, or load from the cache, every kernel that an inspection runs."""
+    """Compile, or load from the cache, the kernel that `inspect` runs."""
     nothing = Tables(**{name: np.zeros(0, dtype) for name, dtype in LAYOUT.items()})
-    measure(pyramid_of(np.zeros((8, 8), np.uint8)), nothing, scratch_for(0), np.zeros((0, at.COLUMNS)))
+    Workspace(nothing, 8, 8).measure(np.zeros((8, 8), np.uint8))

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from station.config.part import Part
 from station.records.inspection import ComponentStatus, Finding, Inspection
 from station.vision import readings as at
-from station.vision.measure import Readings
+from station.vision.readings import Readings
 from station.vision.reasons import PLACEMENT, reason_for
 
-# A failing component whose L / N has lost this much of the way to its limit is called missing.
-FAINT = 0.7
+# A failing component is called missing if its L / N is below this share of the usual.
+FAINT_SHARE = 0.3
 WORST_SCORE = 1e6
 
 
@@ -77,12 +77,16 @@ class Judge:
         component, children = self._components[row], self._children[row]
         held_up = any(scores[child].max() <= 1 for child in children)
         if held_up:  # a good child where it belongs proves that a faint parent is there
-            scores[row, at.ABSENCE] = min(scores[row, at.ABSENCE], FAINT)
+            scores[row, [at.FAINTNESS, at.ABSENCE]] = 0
         check = int(scores[row].argmax())
         score = float(scores[row, check])
         status: ComponentStatus = "ok"
         if score > 1:
-            status, check = _diagnosis(scores[row], check, held_up)
+            status, check = _diagnosis(
+                scores[row],
+                check,
+                not held_up and readings[row, at.ABSENCE] > FAINT_SHARE * self.limits.centres[row, at.ABSENCE],
+            )
         x, y, angle, scale = readings[row, at.EXPECTED if status == "missing" else at.POSE :][:4].tolist()
         reason = "" if status == "ok" else reason_for(component.name, check, readings[row], self.limits.centres[row])
         own = findings[row] = Finding(component.name, status, score, x, y, math.degrees(angle), scale, reason)
@@ -98,12 +102,12 @@ class Judge:
             self._skip(self._children[row], findings)
 
 
-def _diagnosis(scores: NDArray[np.float64], worst: int, held_up: bool) -> tuple[ComponentStatus, int]:
+def _diagnosis(scores: NDArray[np.float64], worst: int, faint: bool) -> tuple[ComponentStatus, int]:
     """The status of a failing component, and the check that best says why."""
     if scores[at.OUT_OF_WORK] > 1:
         return "missing", at.OUT_OF_WORK
-    if scores[at.ABSENCE] > FAINT and not held_up:
-        return "missing", at.ABSENCE
+    if faint or scores[at.FAINTNESS] > 1:
+        return "missing", at.FAINTNESS
     placement = max(PLACEMENT, key=scores.__getitem__)
     # Out of place, a component is seen against a strange background; the placement is the cause.
     return ("misplaced", placement) if scores[placement] > 1 else ("defective", worst)

@@ -13,6 +13,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Numba checks only a kernel's own file, and would miss a change to a callee in another.
 _SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))).digest()
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
 class _ExpendableCache(FunctionCache):  # type: ignore[misc]
@@ -37,7 +38,12 @@ class _ExpendableCache(FunctionCache):  # type: ignore[misc]
 
 def kernel(function: Function) -> Function:
     """Compile `function` to run without the GIL. With no runtime (`_nrt`), a kernel that allocates fails to compile."""
-    compiled = numba.njit(nogil=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)(function)
+    compiled = numba.njit(**_OPTIONS)(function)
     with suppress(RuntimeError):  # numba found no writable folder
         compiled._cache = _ExpendableCache(function)
     return cast(Function, compiled)
+
+
+def inlined(function: Function) -> Function:
+    """A piece of other kernels' inner loops, never called from Python."""
+    return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))

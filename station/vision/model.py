@@ -13,7 +13,7 @@ from station.records.training import TrainingReport
 from station.vision.judge import Judge, Limits
 from station.vision.table_checks import check_tables
 from station.vision.tables import LAYOUT, Tables
-from station.vision.workspace import Workspace, scratch_samples
+from station.vision.workspace import Workspace
 
 # Raise it whenever the arrays or the readings change their meaning: older models are then rebuilt from their images.
 ENGINE = 1
@@ -60,13 +60,12 @@ class Model:
         )
         self.judge = Judge(facts.part, limits)
         self.arrays = arrays_of(self.tables, limits)
-        self._samples = scratch_samples(self.tables)
         self._threads = threading.local()
 
     @property
     def workspace(self) -> Workspace:
         """The calling thread's own."""
         if not hasattr(self._threads, "workspace"):
-            self._threads.workspace = Workspace(self.tables, self.facts.height, self.facts.width, self._samples)
+            self._threads.workspace = Workspace(self.tables, self.facts.height, self.facts.width)
         workspace: Workspace = self._threads.workspace
         return workspace

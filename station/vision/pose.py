@@ -2,10 +2,23 @@
 
 import math
 
-from station.vision.kernel import kernel
+import numpy as np
+from numpy.typing import NDArray
+
+from station.vision.kernel import inlined, kernel
 
 Pose = tuple[float, float, float, float]
 FRAME: Pose = (0.0, 0.0, 0.0, 1.0)  # the root's parent
+
+
+@kernel
+def as_pose(values: NDArray[np.float64]) -> Pose:
+    return values[0], values[1], values[2], values[3]
+
+
+@inlined
+def put_pose(values: NDArray[np.float64], pose: Pose) -> None:
+    values[0], values[1], values[2], values[3] = pose
 
 
 @kernel

@@ -1,16 +1,24 @@
 """The columns of what is measured for each component, before any limit is applied."""
 
-# Checks on either side of a usual value: placement on the parent, brightness against the surroundings and
-# alone, and the root's place in its search range.
-SHIFT_X, SHIFT_Y, TURN, SHADE, BRIGHTNESS, RANGE_X, RANGE_Y, RANGE_TURN, RANGE_SCALE = range(9)
-TWO_SIDED = 9
-# Checks where only more is worse. ABSENCE is −L / N; FIT is the cube root of f2.
-OVERHANG, OUT_OF_WORK, ABSENCE, FIT, MISMATCH, LOCAL = range(9, 15)
+import numpy as np
+from numpy.typing import NDArray
+
+Readings = NDArray[np.float64]
+
+# Checks on either side of a usual value. Placement on the parent; log brightness against the other components,
+# against the root's backdrop, and alone; and the pose within the search range.
+SHIFT_X, SHIFT_Y, TURN, SHADE, BACKDROP, BRIGHTNESS, RANGE_X, RANGE_Y, RANGE_TURN, RANGE_SCALE = range(10)
+TWO_SIDED = 10
+# Checks where only more is worse. FAINTNESS and ABSENCE are both −L / N, for a fixed and a learned limit.
+# FIT is the cube root of f2, and from LOCAL on comes the log of the worst local distance at each scale.
+OVERHANG, OUT_OF_WORK, FAINTNESS, ABSENCE, FIT, MISMATCH, LOCAL = range(10, 17)
 LOCAL_SCALES = 4
 CHECKS = LOCAL + LOCAL_SCALES
-BOUNDED = slice(RANGE_X, OUT_OF_WORK + 1)
-# What was found: the pose, the pose that the parent led us to expect, and which look it has.
-POSE, EXPECTED, LOOK = CHECKS, CHECKS + 4, CHECKS + 8
+BOUNDED = slice(RANGE_X, FAINTNESS + 1)
+# What was found: the pose, the pose that the parent led us to expect, and which variant it is.
+POSE, EXPECTED, VARIANT = CHECKS, CHECKS + 4, CHECKS + 8
 # How uncertain the pose is: in pixels at the centre, and in pixels more for each pixel away from it.
-DOUBT = LOOK + 1
-COLUMNS = DOUBT + 2
+DOUBT = VARIANT + 1
+# How far the component has moved from its usual place on the parent, if that is further than in training.
+SLIP = DOUBT + 2
+COLUMNS = SLIP + 1

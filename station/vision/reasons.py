@@ -3,7 +3,7 @@
 import math
 
 from station.vision import readings as at
-from station.vision.measure import Readings
+from station.vision.readings import Readings
 
 PLACEMENT = at.OVERHANG, at.RANGE_X, at.RANGE_Y, at.RANGE_TURN, at.RANGE_SCALE, at.SHIFT_X, at.TURN
 
@@ -11,7 +11,7 @@ PLACEMENT = at.OVERHANG, at.RANGE_X, at.RANGE_Y, at.RANGE_TURN, at.RANGE_SCALE, 
 def reason_for(name: str, check: int, readings: Readings, centres: Readings) -> str:
     away = readings[: at.CHECKS] - centres
     match check:
-        case at.ABSENCE:
+        case at.FAINTNESS:
             return f"{name} is missing"
         case at.OUT_OF_WORK:
             return f"{name} was not found within the search's work budget"
@@ -25,11 +25,11 @@ def reason_for(name: str, check: int, readings: Readings, centres: Readings) -> 
             return f"{name} is {_amount(away[at.SHIFT_Y])} px too {'low' if away[at.SHIFT_Y] > 0 else 'high'}"
         case at.TURN:
             return f"{name} is turned {_amount(math.degrees(away[check]))}° {'anticlockwise' if away[check] > 0 else 'clockwise'}"
-        case at.SHADE | at.BRIGHTNESS:
+        case at.SHADE | at.BACKDROP | at.BRIGHTNESS:
             return f"{name} is too {'bright' if away[check] > 0 else 'dark'}"
         case at.MISMATCH:
             return f"{name} does not go with the rest of the part"
-        case at.FIT:
+        case at.FIT | at.ABSENCE:
             return f"{name} does not look like the good ones"
         case _:
             return f"{name} has a mark or damage"

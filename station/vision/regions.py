@@ -45,8 +45,7 @@ def covered(regions: Iterable[Region], centre: tuple[float, float], shape: tuple
     return canvas[::fine, ::fine] > 0
 
 
-def mask_of(component: Component, shape: tuple[int, int], pitch_px: float) -> Mask:
-    """The grid points inside the component and outside its ignore-regions."""
-    return covered([component], component.centre, shape, pitch_px) & ~covered(
-        component.ignore, component.centre, shape, pitch_px
-    )
+def mask_of(component: Component, shape: tuple[int, int], pitch_px: float, without: Iterable[Region] = ()) -> Mask:
+    """The grid points inside the component, and outside both its ignore-regions and `without`."""
+    left_out = covered([*component.ignore, *without], component.centre, shape, pitch_px)
+    return covered([component], component.centre, shape, pitch_px) & ~left_out

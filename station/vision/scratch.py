@@ -18,12 +18,19 @@ class Scratch(NamedTuple):
     down: Floats
     norms: Floats
     scores: Floats
+    cells: Floats
     candidates: NDArray[np.void]
     system: NDArray[np.float64]
     work: NDArray[np.int64]  # one number: the coefficients that the search has touched
 
 
-def scratch_for(samples: int) -> Scratch:
+def _aligned(count: int) -> Floats:
+    memory = np.zeros(count + 16, np.float32)
+    return memory[-memory.ctypes.data % 64 // 4 :][:count]
+
+
+def scratch_for(samples: int, cell_values: int = 0) -> Scratch:
     """`samples` must cover the largest patch and two more of its rows."""
-    planes = np.zeros((6, (samples + 127) // 64 * 64), np.float32)
-    return Scratch(*planes, np.zeros(PATHS, CANDIDATE), np.zeros((4, 5)), np.zeros(1, np.int64))  # type: ignore[call-arg]
+    patch, seen, across, down, norms, scores = (_aligned(samples + 64) for _ in range(6))
+    candidates, system, work = np.zeros(PATHS, CANDIDATE), np.zeros((4, 5)), np.zeros(1, np.int64)
+    return Scratch(patch, seen, across, down, norms, scores, _aligned(cell_values), candidates, system, work)

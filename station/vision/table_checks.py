@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from station.config.part import Part
 from station.errors import ModelError
 from station.vision import readings as at
-from station.vision.appearance import pca
+from station.vision.appearance import local, pca
 from station.vision.judge import Limits
 from station.vision.locator import likelihood
 from station.vision.locator.search import Table
@@ -17,9 +17,10 @@ from station.vision.pyramid import LEVELS
 from station.vision.scratch import PATHS
 from station.vision.simd import LANES
 from station.vision.tables import Tables
-from station.vision.workspace import scratch_samples
+from station.vision.workspace import heat_size, scratch_samples
 
 MAX_SIDE = 2**15
+MAX_CELLS = 2**17
 MAX_PIXELS = 2**26
 MAX_SCRATCH_SAMPLES = 2**24
 
@@ -33,14 +34,14 @@ def _between(values: ArrayLike, low: float, high: float) -> ArrayLike:
     return (np.asarray(values) >= low) & (np.asarray(values) <= high)
 
 
-def _check_grids(what: str, table: Table, planes: ArrayLike, size: int) -> None:
-    _require(
-        what,
-        _between(table["level"], 0, LEVELS - 1),
-        _between([table["rows"], table["columns"]], 2, MAX_SIDE),
-        _between(table["start"], 0, size),
-    )
-    _require(what, table["start"] + -(-table["rows"] * table["columns"] // LANES) * LANES * planes <= size)
+def _check_grids(what: str, table: Table, planes: ArrayLike, size: int, start: str = "start") -> None:
+    _require(what, _between(table["level"], 0, LEVELS - 1), _between([table["rows"], table["columns"]], 2, MAX_SIDE))
+    _require(what, _between(table[start], 0, size))
+    _require(what, table[start] + -(-table["rows"] * table["columns"] // LANES) * LANES * planes <= size)
+
+
+def _check_rows(what: str, first: ArrayLike, count: ArrayLike, table: Table) -> None:
+    _require(what, _between(first, 0, len(table)), np.add(first, count) <= len(table))
 
 
 def _check_nodes(tables: Tables, part: Part) -> None:
@@ -51,23 +52,32 @@ def _check_nodes(tables: Tables, part: Part) -> None:
     rows: dict[str | None, int] = {None: -1}
     for node in nodes:
         component = components[node["component"]]
-        _require(
-            "components",
-            rows.get(component.parent) == node["parent"],
-            (node["width"], node["height"]) == component.bounds[2:],
-        )
+        _require("components", rows.get(component.parent) == node["parent"], node["checked"] == component.check)
         rows[component.name] = node["component"]
+    _require("components", _between([nodes["width"], nodes["height"]], 1, MAX_SIDE), _between(nodes["bare"], 0, 1))
     _require(
         "components",
-        _between([nodes["width"], nodes["height"]], 1, MAX_SIDE),
-        _between([nodes["looks"], nodes["depth"]], 1, 64),
+        _between([nodes["looks"], nodes["variants"]], 1, pca.MAX_VARIANTS),
+        _between(nodes["depth"], 1, LEVELS),
     )
+    _require("components", _between(nodes["scales"], 0, at.LOCAL_SCALES), _between(nodes["frame"][:, 3], 0.5, 2))
+    _check_rows(
+        "templates", nodes["first_template"], (nodes["looks"] + nodes["bare"]) * nodes["depth"], tables.templates
+    )
+    _check_rows("PCA models", nodes["first_pca"], nodes["variants"], tables.pcas)
+    _check_rows("local models", nodes["first_local"], nodes["scales"], tables.local_models)
+    _require("links", _between([tables.links["leader"], tables.links["follower"]], 0, len(nodes) - 1))
+
+
+def _check_local_models(tables: Tables) -> None:
+    models = tables.local_models
+    _check_grids("local models", models, 1, len(tables.weights) - local.PROJECTION)
+    _check_grids("local models", models, local.SAMPLE_MASKS + local.SAMPLES, len(tables.factors), "masks")
     _require(
-        "components",
-        nodes["first_template"] >= 0,
-        nodes["first_template"] <= len(tables.templates) - nodes["looks"] * nodes["depth"],
+        "local models",
+        models["rows"] * models["columns"] <= MAX_CELLS,
+        _between(models["gaussians"], 0, len(tables.factors)),
     )
-    _require("components", nodes["first_pca"] >= 0, nodes["first_pca"] <= len(tables.pcas) - nodes["looks"])
 
 
 def _check_priors(priors: Table) -> None:
@@ -88,6 +98,7 @@ def check_tables(tables: Tables, limits: NDArray[np.generic], part: Part, height
     _require("templates", tables.templates["usual"] > 0, tables.templates["count"] > 0)
     _require("PCA models", _between(tables.pcas["modes"], 0, pca.MAX_MODES), tables.pcas["variances"] > 0)
     _check_grids("PCA models", tables.pcas, pca.MODES + tables.pcas["modes"], len(tables.weights))
-    _require("search ranges", scratch_samples(tables) <= MAX_SCRATCH_SAMPLES)
+    _check_local_models(tables)
+    _require("sizes", scratch_samples(tables) <= MAX_SCRATCH_SAMPLES, heat_size(tables) <= MAX_SCRATCH_SAMPLES)
     _require("limits", limits.size == 2 * len(tables.nodes) * at.CHECKS, np.isfinite(limits))
     return Limits(*limits.reshape(2, -1, at.CHECKS))

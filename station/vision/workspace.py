@@ -4,35 +4,61 @@ import numpy as np
 
 from station.records.photo import Pixels
 from station.vision import readings as at
-from station.vision.locator.search import search_samples
-from station.vision.measure import Readings, measure
-from station.vision.pyramid import Pyramid, empty_pyramid, fill, flatten
-from station.vision.scratch import scratch_for
+from station.vision.appearance.checks import check
+from station.vision.appearance.local import cell_values
+from station.vision.kernel import kernel
+from station.vision.locator.search import Table, search_samples
+from station.vision.locator.tree import locate
+from station.vision.pyramid import Floats, Pyramid, empty_pyramid, fill, flatten
+from station.vision.readings import Readings
+from station.vision.scratch import Scratch, scratch_for
+from station.vision.simd import LANES
 from station.vision.tables import Tables
 
-BRIGHTNESS_SAMPLES = 16384
+
+def _templates_of(tables: Tables, node: np.void) -> Table:
+    return tables.templates[node["first_template"] :][: (node["looks"] + node["bare"]) * node["depth"]]
+
+
+def local_models_of(tables: Tables, node: np.void) -> Table:
+    return tables.local_models[node["first_local"] :][: node["scales"] if node["checked"] else 0]
 
 
 def scratch_samples(tables: Tables) -> int:
-    searches = (
-        search_samples(prior, tables.templates[node["first_template"] :][: node["looks"] * node["depth"]])
+    searches = [
+        search_samples(prior, _templates_of(tables, node))
         for node, prior in zip(tables.nodes, tables.priors, strict=True)
+    ]
+    grids = [int((table["rows"] * table["columns"]).max(initial=0)) for table in (tables.pcas, tables.local_models)]
+    return max(*searches, *grids, len(tables.nodes))
+
+
+def heat_size(tables: Tables) -> int:
+    return sum(
+        int((models["rows"] * models["columns"]).sum())
+        for models in (local_models_of(tables, node) for node in tables.nodes)
     )
-    return max(*searches, int((tables.pcas["rows"] * tables.pcas["columns"]).max()), BRIGHTNESS_SAMPLES)
+
+
+@kernel
+def _measure(
+    pixels: Pixels, pyramid: Pyramid, tables: Tables, scratch: Scratch, readings: Readings, heat: Floats
+) -> None:
+    """One call, so that the GIL is given up and waited for once."""
+    fill(pyramid, pixels)
+    locate(pyramid, tables, scratch, readings)
+    check(pyramid, tables, scratch, readings, heat)
 
 
 class Workspace:
-    def __init__(self, tables: Tables, height: int, width: int, samples: int) -> None:
+    def __init__(self, tables: Tables, height: int, width: int) -> None:
         self.tables = tables
         self.pyramid = empty_pyramid(height, width)
-        self.scratch = scratch_for(samples)
+        self.scratch = scratch_for(scratch_samples(tables), cell_values(tables.local_models))
         self.readings = np.zeros((len(tables.nodes), at.COLUMNS))
+        self.heat = np.zeros(heat_size(tables) + LANES, np.float32)
 
-    def load(self, pixels: Pixels) -> Pyramid:
-        fill(self.pyramid, flatten(pixels))
-        return self.pyramid
-
-    def read(self, pyramid: Pyramid) -> Readings:
+    def measure(self, pixels: Pixels) -> Readings:
         """The result is overwritten by the next call."""
-        measure(pyramid, self.tables, self.scratch, self.readings)
+        _measure(flatten(pixels), self.pyramid, self.tables, self.scratch, self.readings, self.heat)
         return self.readings

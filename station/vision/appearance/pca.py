@@ -3,22 +3,24 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from station.vision.kernel import kernel
 from station.vision.pose import Pose, compose
-from station.vision.pyramid import Floats, Pyramid, padded, sample
+from station.vision.pyramid import DARK, Floats, Pyramid, padded, sample
 from station.vision.scratch import Scratch
 from station.vision.simd import LANES, load, splat, store, total
 
 MAX_MODES = 12
-DARK = 8.0  # grey levels added before any division by brightness, so that noise in the black stays small
+MAX_VARIANTS = 8
 MAX_STEPS = 3
 SETTLED_PX = 0.1
-MAX_STEP_PX = 0.5
+MAX_TRAVEL_PX = 0.5
 
 PCA = np.dtype([
     ("level", "i8"), ("rows", "i8"), ("columns", "i8"), ("start", "i8"), ("modes", "i8"),
     ("variances", "f8", MAX_MODES),  # λ
+    ("log_volume", "f8"),  # Σ log v: what a vague model pays for fitting anything
 ])  # fmt: skip
 # Planes: the mask of what is judged, x̄, 1 / v, four that turn a difference into a step in pose, and then the modes P.
 MASK, MEAN, PRECISION, STEPS, MODES = 0, 1, 2, 3, 7
@@ -50,19 +52,21 @@ def difference(model: np.void, weights: Floats, scratch: Scratch) -> float:
 
 @kernel
 def polish(pyramid: Pyramid, pose: Pose, model: np.void, weights: Floats, scratch: Scratch) -> Pose:
-    """Gauss-Newton on the fit measure, from precomputed planes. Leaves the last difference in the patch."""
+    """Gauss-Newton on the fit measure, from precomputed planes."""
     rows, columns, pitch = model["rows"], model["columns"], 1 << model["level"]
     plane, radius = padded(rows * columns), math.hypot(rows, columns) / math.sqrt(12)
     steps = weights[model["start"] + STEPS * plane :]
+    room = MAX_TRAVEL_PX
     for _ in range(MAX_STEPS):
         sample(pyramid, model["level"], pose, rows, columns, scratch.patch, scratch.seen)
         difference(model, weights, scratch)
         dx, dy = _dot(scratch.patch, steps, plane), _dot(scratch.patch, steps[plane:], plane)
         turn, growth = _dot(scratch.patch, steps[2 * plane :], plane), _dot(scratch.patch, steps[3 * plane :], plane)
         moved = max(math.hypot(dx, dy), math.hypot(turn, growth) * radius)
-        share = MAX_STEP_PX / max(moved, MAX_STEP_PX)
+        share = room / max(moved, room)
         pose = compose(pose, (dx * share * pitch, dy * share * pitch, turn * share, 1 + growth * share))
-        if moved < SETTLED_PX:
+        room -= moved
+        if moved < SETTLED_PX or room <= 0:
             break
     return pose
 
@@ -83,3 +87,16 @@ def fit_measure(model: np.void, weights: Floats, scratch: Scratch) -> float:
         residual = load(patch, i) * load(scratch.seen, i)
         residuals += residual * residual * load(weights, start + PRECISION * plane + i)
     return float(measure + total(residuals))
+
+
+@kernel
+def likeliest_variant(pyramid: Pyramid, pose: Pose, models: NDArray[np.void], weights: Floats, scratch: Scratch) -> int:
+    best, least = 0, math.inf
+    for variant in range(len(models) if len(models) > 1 else 0):
+        model = models[variant]
+        sample(pyramid, model["level"], pose, model["rows"], model["columns"], scratch.patch, scratch.seen)
+        difference(model, weights, scratch)
+        cost = fit_measure(model, weights, scratch) + model["log_volume"]
+        if cost < least:
+            best, least = variant, cost
+    return best

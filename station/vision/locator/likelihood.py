@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from station.vision.kernel import kernel
+from station.vision.kernel import inlined, kernel
 from station.vision.pyramid import Floats, grid_points, padded
 from station.vision.scratch import Scratch
 from station.vision.simd import LANES, Vector, larger, load, smaller, splat, sqrt, store, total
@@ -41,7 +41,7 @@ def haar(scratch: Scratch, rows: int, columns: int) -> None:
         store(scratch.norms, i, sqrt(across * across + down * down))
 
 
-@kernel
+@inlined
 def _gain(template: np.void, mean_norm: Vector) -> Vector:
     return smaller(larger(template["contrast"] / larger(mean_norm, 1e-3), 1 / MAX_GAIN), MAX_GAIN)
 

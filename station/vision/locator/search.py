@@ -5,9 +5,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from station.vision.kernel import kernel
+from station.vision.kernel import inlined, kernel
 from station.vision.locator.likelihood import OVERLAP, fit, haar, log_ratio, scan
-from station.vision.pose import Pose, compose, relative, wrap
+from station.vision.pose import Pose, as_pose, compose, put_pose, relative, wrap
 from station.vision.pyramid import Floats, Pyramid, sample
 from station.vision.scratch import Scratch
 
@@ -25,6 +25,8 @@ MAX_STEPS = 3
 OPTIMISM = 0.03
 # A seed lies up to half a step off, so any with this share of the best one's merit may be the true one.
 SEED_SHARE = 0.5
+# Real parts differ in whole features, not coefficient by coefficient; counting them all would drown the prior.
+MOST_INDEPENDENT = 50
 MAX_DOUBT_PX = 4.0
 DROPPED = -1e9
 OUT_OF_WORK = -1
@@ -34,11 +36,6 @@ OUT_OF_WORK = -1
 def radius(template: np.void) -> float:
     """The RMS distance of a template's coefficients from its centre, in its level's pixels."""
     return math.hypot(template["rows"], template["columns"]) / math.sqrt(12)
-
-
-@kernel
-def as_pose(values: NDArray[np.float64]) -> Pose:
-    return values[0], values[1], values[2], values[3]
 
 
 @kernel
@@ -61,6 +58,11 @@ def search_samples(prior: np.void, templates: Table) -> int:
     return (int(templates["rows"].max()) + 2 * steps + 2) * (int(templates["columns"].max()) + 2 * steps + 2)
 
 
+@inlined
+def _independent(template: np.void) -> float:
+    return float(min(template["count"] / OVERLAP, MOST_INDEPENDENT))
+
+
 @kernel
 def _merit(prior: np.void, doubt_px: float, template: np.void, local: Pose, ratio: float) -> float:
     """(9) with its prior term, as a share of the usual L, so that levels can be compared."""
@@ -69,19 +71,18 @@ def _merit(prior: np.void, doubt_px: float, template: np.void, local: Pose, rati
     surprise = (
         (dx * dx + dy * dy) / (spread[0] ** 2 + doubt_px**2) + (turn / spread[1]) ** 2 + (growth / spread[2]) ** 2
     )
-    return float((ratio - surprise / 2 * OVERLAP / template["count"]) / template["usual"])
+    return float((ratio - surprise / 2 / _independent(template)) / template["usual"])
 
 
-@kernel
+@inlined
 def _apart_px(template: np.void, a: Pose, b: Pose) -> float:
     shift = math.hypot(a[0] - b[0], a[1] - b[1]) / (1 << template["level"])
     return max(shift, max(abs(wrap(a[2] - b[2])), abs(a[3] - b[3])) * radius(template))
 
 
-@kernel
+@inlined
 def _keep(candidate: np.void, local: Pose, ratio: float, merit: float) -> None:
-    for k in range(4):
-        candidate["pose"][k] = local[k]
+    put_pose(candidate["pose"], local)
     candidate["ratio"], candidate["merit"] = ratio, merit
 
 
@@ -101,7 +102,7 @@ def _offer(candidates: Table, template: np.void, look: int, local: Pose, ratio: 
         candidates[rival]["look"], candidates[rival]["step"] = look, -1
 
 
-@kernel
+@inlined
 def _is_peak(scores: Floats, side: int, y: int, x: int) -> bool:
     for row in range(max(y - 1, 0), min(y + 2, side)):
         for column in range(max(x - 1, 0), min(x + 2, side)):
@@ -183,9 +184,10 @@ def _step(prior: np.void, doubt_px: float, template: np.void, local: Pose, syste
     pulls = home[0] / pitch, home[1] / pitch, home[2], home[3] - 1
     shift_variance = (spread[0] ** 2 + doubt_px**2) / pitch**2
     variances = shift_variance, shift_variance, spread[1] ** 2, spread[2] ** 2
+    weight = template["count"] / OVERLAP / _independent(template)
     for k in range(4):
-        system[k, k] += 1 / variances[k]
-        system[k, 4] += pulls[k] / variances[k]
+        system[k, k] += weight / variances[k]
+        system[k, 4] += weight * pulls[k] / variances[k]
     solve(system)
     dx, dy, turn, growth = system[0, 4], system[1, 4], system[2, 4], system[3, 4]
     share = 1 / max(1.0, math.hypot(dx, dy), math.hypot(turn, growth) * radius(template))
@@ -240,6 +242,21 @@ def _leader(candidates: Table) -> int:
     return best
 
 
+@inlined
+def _prune_seeds(candidates: Table, prior: np.void) -> None:
+    """Drop the poor seeds. The prior's mean is always worth a try, and takes the place of the worst."""
+    best = worst = 0
+    for k in range(len(candidates)):
+        best = k if candidates[k]["merit"] > candidates[best]["merit"] else best
+        worst = k if candidates[k]["merit"] <= candidates[worst]["merit"] else worst
+    cut = candidates[best]["merit"] - (1 - SEED_SHARE) * max(candidates[best]["merit"], 0.2)
+    for k in range(len(candidates)):
+        if candidates[k]["merit"] < cut:
+            candidates[k]["merit"] = DROPPED
+    candidates[worst]["look"] = candidates[best]["look"]
+    _keep(candidates[worst], as_pose(prior["mean"]), 0.0, 0.0)
+
+
 @kernel
 def search(
     pyramid: Pyramid,
@@ -262,12 +279,7 @@ def search(
         candidates[k]["look"], candidates[k]["step"] = 0, -1
     for look in range(len(templates) // depth):
         _seed(pyramid, parent, doubt_px, prior, templates[look * depth], look, weights, scratch)
-    best = DROPPED
-    for k in range(len(candidates)):
-        best = max(best, candidates[k]["merit"])
-    for k in range(len(candidates)):
-        if candidates[k]["merit"] < best - (1 - SEED_SHARE) * max(best, 0.2):
-            candidates[k]["merit"] = DROPPED
+    _prune_seeds(candidates, prior)
     limit = scratch.work[0] + prior["budget"]
     while True:
         index = _leader(candidates)

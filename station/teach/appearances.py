@@ -1,0 +1,62 @@
+"""The aligned examples of how a component looks, pooled over the components that are the same as it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from station.config.part import Component
+from station.teach.alignment import Indices
+from station.teach.local import LocalExamples, local_examples
+from station.teach.pca import pca_grid, samples_at
+from station.teach.sightings import Sightings
+from station.teach.variants import split_variants
+from station.vision.pose import FRAME, Pose, as_pose, compose
+from station.vision.pyramid import Floats, Pyramid
+from station.vision.regions import Mask, mask_of
+
+MOST_POOLED = 400  # examples; more twins add time and no knowledge
+LEAST_OWN_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Appearance:
+    frames: dict[str, Pose]  # for each component that shares it
+    level: int
+    whole: Mask
+    judged: Mask
+    images: Indices  # for each example
+    variants: Indices
+    pca_samples: Floats
+    scales: list[LocalExamples]
+
+
+def original(component: Component, components: dict[str, Component]) -> str:
+    """The name of the component whose appearance this one shares, which may be its own."""
+    return original(components[component.same_as], components) if component.same_as else component.name
+
+
+def gather_appearance(first: Sightings, twins: Sequence[Sightings], pyramids: Sequence[Pyramid]) -> Appearance:
+    component, members = first.component, [first, *twins]
+    frames = {component.name: FRAME} | {
+        twin.component.name: first.aligner.registration(first.found, twin.found.poses) for twin in twins
+    }
+    views = [
+        (image, compose(as_pose(pose), frames[member.component.name]))
+        for member in members
+        for image, pose in enumerate(member.found.poses)
+    ]
+    if twins and len(views) > max(MOST_POOLED, len(pyramids)):
+        views = [
+            views[index]
+            for index in np.random.default_rng(0).choice(len(views), max(MOST_POOLED, len(pyramids)), replace=False)
+        ]
+    level, whole = pca_grid(component)
+    judged = mask_of(component, whole.shape, 2**level, first.children)
+    if judged.sum() < max(LEAST_OWN_SHARE * whole.sum(), 8):
+        judged = whole
+    samples = np.stack([samples_at(pyramids[image], level, pose, whole.shape) for image, pose in views])
+    variants = split_variants(samples, judged, np.zeros(len(views), np.int64) if twins else first.found.looks)
+    checked = any(member.component.check for member in members)
+    scales = local_examples(component, first.children, pyramids, views) if checked else []
+    return Appearance(frames, level, whole, judged, np.array([image for image, _ in views]), variants, samples, scales)

@@ -1,0 +1,115 @@
+"""Where each component lies in every training image."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from station.config.part import Component, Part
+from station.records.photo import Pixels
+from station.teach import priors
+from station.teach.alignment import Aligner, Alignment, local_poses, search_patches
+from station.teach.pca import LIGHT_MODES, pack_pca, pca_grid, samples_at
+from station.teach.priors import Poses
+from station.teach.templates import search_levels
+from station.teach.weights import Packer
+from station.vision.appearance.pca import polish
+from station.vision.pose import FRAME, Pose, as_pose
+from station.vision.pyramid import Floats, Pyramid, of_edges, pyramid_of
+from station.vision.scratch import scratch_for
+
+REFINEMENTS = 3
+# In L / N: below the first, edge strength is tried in place of grey level.
+WEAK_RATIO, CLEAR_GAIN = 0.8, 0.2
+
+
+@dataclass(frozen=True)
+class Sightings:
+    """One component in every image."""
+
+    component: Component
+    children: list[Component]  # those that are checked, and so answer for their own area
+    by_edges: bool
+    aligner: Aligner
+    found: Alignment
+    local_poses: Poses
+    search_patches: list[Floats]
+
+
+def tree_order(part: Part) -> list[Component]:
+    """Parents before their children."""
+    ordered = [component for component in part.components if component.parent is None]
+    for parent in ordered:
+        ordered += [component for component in part.components if component.parent == parent.name]
+    return ordered
+
+
+def sight(
+    part: Part,
+    component: Component,
+    reference: Pixels,
+    pyramids: Sequence[Pyramid],
+    above: Sightings | None,
+    placed: Mapping[int, Pose],
+) -> Sightings:
+    if above is None:
+        parents, prior = np.array([FRAME] * len(pyramids)), priors.first_root_prior(component, pyramids[0])
+    else:
+        parents, prior = above.found.poses, priors.first_child_prior(component, above.component, pyramids[0])
+    aligner = Aligner(component, pyramids, parents, prior, placed)
+    found, by_edges = aligner.align(), False
+    if _weakest(found) < WEAK_RATIO and search_levels(component)[-1] > 0:
+        other = Aligner(component, [of_edges(pyramid) for pyramid in pyramids], parents, prior, placed)
+        if by_edges := _steadier(parents, rival := other.align(), found, above):
+            aligner, found = other, rival
+    found = refined(aligner, found, pyramids, reference)
+    children = [child for child in part.components if child.parent == component.name and child.check]
+    patches = search_patches(component, aligner.pyramids, found.poses)
+    return Sightings(component, children, by_edges, aligner, found, local_poses(parents, found.poses), patches)
+
+
+def _weakest(found: Alignment) -> float:
+    return float(np.sort(found.ratios)[: len(found.ratios) // 10 + 1].mean())
+
+
+def _steadier(parents: Poses, rival: Alignment, found: Alignment, above: Sightings | None) -> bool:
+    """Whether edges find the hardest examples better, or keep a child in a plainly more constant place.
+
+    Light that defeated grey levels on the parent is taken to do so on a weak child too.
+    """
+    scatter = [local_poses(parents, each.poses)[:, :2].var(axis=0).sum() for each in (rival, found)]
+    gain = _weakest(rival) - _weakest(found)
+    return bool(
+        gain > CLEAR_GAIN
+        or (above is not None and _weakest(rival) > 0 and (above.by_edges or scatter[0] < scatter[1] / 2))
+    )
+
+
+def refined(aligner: Aligner, found: Alignment, pyramids: Sequence[Pyramid], reference: Pixels) -> Alignment:
+    """The PCA paper's refinement: relocate each example with the model that the examples make."""
+    level, whole = pca_grid(aligner.component)
+    scratch = scratch_for(whole.size)
+    # Sampling shifts a sharp picture a little, one way or the other with its phase. The reference fixes the
+    # origin of every reported pose, so a root's is read at opposite phases.
+    shift = 2**level // 2 if aligner.component.parent is None else 0
+    shifted = pyramid_of(np.pad(reference, (shift, 0), "edge")) if shift else pyramids[0]
+    for _ in range(REFINEMENTS):
+        packer, groups = Packer(), found.groups()
+        samples = np.stack(
+            [
+                samples_at(pyramid, level, as_pose(pose), whole.shape, 0)
+                for pyramid, pose in zip(pyramids, found.poses, strict=True)
+            ]
+        )
+        # Learned modes would take the misalignment for a normal variation, and keep it.
+        table = pack_pca(level, [samples[group] for group in groups], whole, whole, packer, LIGHT_MODES)
+        weights, offset = packer.packed(), np.array([shift, shift, 0, 0])
+        for model, group in zip(table, groups, strict=True):
+            found.poses[group] = [
+                polish(pyramids[image], as_pose(found.poses[image]), model, weights, scratch) for image in group
+            ]
+            if group[0] == 0:
+                opposite = polish(shifted, as_pose(found.poses[0] + offset), model, weights, scratch) - offset
+                found.poses[0] = (found.poses[0] + opposite) / 2
+        found = aligner.anchored(found)
+    return found

@@ -1,0 +1,81 @@
+"""One pass over the training images: a model of them all, and each one's readings by a model made without it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from station.config.part import Part
+from station.records.photo import Photo
+from station.teach.appearances import gather_appearance, original
+from station.teach.fitting import fit_tables
+from station.teach.sightings import Sightings, sight, tree_order
+from station.teach.variants import learn_links
+from station.vision import readings as at
+from station.vision.appearance.combinations import mismatches
+from station.vision.pose import Pose
+from station.vision.pyramid import Pyramid, pyramid_of
+from station.vision.readings import Readings
+from station.vision.tables import Tables
+from station.vision.workspace import Workspace
+
+Progress = Callable[[str, float], None]
+Corrections = Mapping[tuple[str, str], Pose]
+
+FOLDS = 7
+
+
+@dataclass(frozen=True)
+class Study:
+    tables: Tables
+    held_out: Readings  # image, component, column
+
+
+def _sight_all(
+    part: Part, photos: Sequence[Photo], pyramids: Sequence[Pyramid], corrections: Corrections, progress: Progress
+) -> dict[str, Sightings]:
+    sightings: dict[str, Sightings] = {}
+    for component in tree_order(part):
+        progress(f"Finding {component.name}", 0.25 * len(sightings) / len(part.components))
+        placed = {
+            image: corrections[photo.name, component.name]
+            for image, photo in enumerate(photos)
+            if (photo.name, component.name) in corrections
+        }
+        above = sightings[component.parent] if component.parent else None
+        sightings[component.name] = sight(part, component, photos[0].pixels, pyramids, above, placed)
+    return sightings
+
+
+def study(part: Part, photos: Sequence[Photo], corrections: Corrections, progress: Progress) -> Study:
+    """The first photo is the reference."""
+    pyramids = [pyramid_of(photo.pixels) for photo in photos]
+    sightings = _sight_all(part, photos, pyramids, corrections, progress)
+    progress("Learning how good parts look", 0.25)
+    components = {component.name: component for component in part.components}
+    originals = {name: original(component, components) for name, component in components.items()}
+    appearances = [
+        gather_appearance(
+            seen, [sightings[twin] for twin, first in originals.items() if first == name != twin], pyramids
+        )
+        for name, seen in sightings.items()
+        if originals[name] == name
+    ]
+    images, folds = np.arange(len(photos)), min(FOLDS, len(photos))
+    held_out = np.zeros((len(photos), len(components), at.COLUMNS))
+    for fold in range(folds):
+        progress("Judging images that the model has not seen", 0.35 + 0.55 * fold / folds)
+        workspace = Workspace(
+            fit_tables(part, list(sightings.values()), appearances, images[images % folds != fold]),
+            *photos[0].pixels.shape,
+        )
+        for image in images[fold::folds]:
+            held_out[image] = workspace.measure(photos[image].pixels)
+    progress("Fitting the model", 0.9)
+    checked = np.array([component.check for component in part.components])
+    for fold in range(folds):
+        links = learn_links(held_out[images % folds != fold], checked)
+        for image in images[fold::folds]:
+            mismatches(links, held_out[image])
+    tables = fit_tables(part, list(sightings.values()), appearances, images)
+    return Study(tables._replace(links=learn_links(held_out, checked)), held_out)

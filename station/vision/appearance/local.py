@@ -1,0 +1,248 @@
+"""Local appearance: a small PCA model at every place on a component, so that a small defect on a large one counts.
+
+A component is cut into cells of 4×4 samples. A cell has five features: its brightness, and its edges in four
+directions. A window of 3×3 cells is projected onto a few principal components, and its Mahalanobis distance
+from the windows of good parts at that place is how strange it is.
+
+Every plane has one value for each cell, in row-major order, so the sixteen lanes are sixteen cells.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from station.vision.kernel import inlined, kernel
+from station.vision.pose import Pose
+from station.vision.pyramid import DARK, Floats, Pyramid, bilinear, grid_points, padded, view_of
+from station.vision.scratch import Scratch
+from station.vision.simd import (
+    LANES,
+    Vector,
+    at_least,
+    lane_numbers,
+    larger,
+    largest,
+    load,
+    magnitude,
+    smaller,
+    splat,
+    sqrt,
+    store,
+    total,
+)
+
+CELL = 4
+SAMPLES = CELL * CELL
+FEATURES = 5
+WINDOW = 9 * FEATURES
+DIMENSIONS = 24
+PROJECTION = -(-WINDOW * DIMENSIONS // LANES) * LANES
+# Good parts bend, so the strangest cells, one in this many, may instead match the model of a neighbouring place.
+CELLS_PER_EXCUSE = 96
+MOST_EXCUSES = 48
+FAINT_EDGE = 0.003  # of the brightness: keeps the square root from magnifying noise
+
+# In `weights` from `start`: the projection (WINDOW × DIMENSIONS), then a plane that is 1 for each judged cell.
+# In `factors` from `masks`: a plane that is 1 for each cell whose samples are needed, one of each cell's
+# area, then the mask of each sample. From `gaussians`: a block for each sixteen cells of which any is judged.
+LOCAL = np.dtype(
+    [("level", "i8"), ("rows", "i8"), ("columns", "i8"), ("start", "i8"), ("masks", "i8"), ("gaussians", "i8")]
+)
+NEEDED, AREA, SAMPLE_MASKS = range(3)
+# For each dimension k of the Cholesky factor L: the mean, L[k, :k] / L[k, k], and 1 / L[k, k], in fixed point.
+BLOCK = (2 * DIMENSIONS + DIMENSIONS * (DIMENSIONS - 1) // 2) * LANES
+MEAN_UNIT, SLOPE_UNIT, PRECISION_UNIT = 1 / 2048, 1 / 256, 1 / 16
+
+# Scratch planes: the features, then the samples, whose memory `strangeness` uses again.
+SEEN, SHOWN, DISTANCES, WAITING, PEAKS, BLOCKS = range(FEATURES, FEATURES + 6)
+VALUES = FEATURES + SAMPLES
+
+Shorts = NDArray[np.int16]
+
+
+@kernel
+def plane_size(rows: int, columns: int) -> int:
+    """Of a scratch plane, with room to look a row beyond either end."""
+    return padded(rows * columns) + 2 * padded(columns + 1)
+
+
+def cell_values(table: NDArray[np.void]) -> int:
+    """The scratch memory that these local models need."""
+    planes = max((plane_size(row["rows"], row["columns"]) for row in table), default=0)
+    return (FEATURES + SAMPLES + 1) * planes + 2 * DIMENSIONS * LANES
+
+
+@kernel
+def describe(pyramid: Pyramid, pose: Pose, model: np.void, factors: Shorts, scratch: Scratch) -> None:
+    """The features of every cell, into the first planes of `scratch.cells`; and which cells are `seen`."""
+    rows, columns = model["rows"], model["columns"]
+    count, plane = padded(rows * columns), plane_size(rows, columns)
+    masks, features = factors[model["masks"] :], scratch.cells[padded(columns + 1) :]
+    samples, view = features[FEATURES * plane :], view_of(pyramid, model["level"], pose)
+    for i in range(0, count, LANES):
+        inside = splat(1)
+        if masks[NEEDED * count + i]:
+            u, v = grid_points(i, rows, columns)
+            for k in range(SAMPLES):
+                grey, in_frame = bilinear(pyramid.pairs, view, u * CELL + (k % CELL - 2), v * CELL + (k // CELL - 2))
+                store(samples, k * plane + i, grey)
+                inside = smaller(inside, in_frame)
+        store(scratch.seen, i, inside)
+    light, area = splat(1e-3), splat(1e-3)
+    for i in range(0, count, LANES):
+        grey = across = down = across_size = down_size = splat(0)
+        for k in range(SAMPLES if masks[NEEDED * count + i] else 0):
+            # The neighbours of a cell's last samples are the first ones of the next cell.
+            right = plane if k % CELL < CELL - 1 else 1 - (CELL - 1) * plane
+            below = CELL * plane if k < SAMPLES - CELL else columns - (SAMPLES - CELL) * plane
+            at, mask = k * plane + i, load(masks, (SAMPLE_MASKS + k) * count + i)
+            here, far = load(samples, at), load(samples, at + right + below)
+            falling, rising = (far - here) * mask, (load(samples, at + right) - load(samples, at + below)) * mask
+            grey += (here + far + 2 * DARK) * mask
+            across, across_size = across + (falling + rising), across_size + magnitude(falling + rising)
+            down, down_size = down + (falling - rising), down_size + magnitude(falling - rising)
+        sums = grey, across_size + across, across_size - across, down_size + down, down_size - down
+        for k in range(FEATURES):
+            store(features, k * plane + i, sums[k])
+        light += grey * load(scratch.seen, i)
+        area += load(masks, AREA * count + i) * load(scratch.seen, i)
+    gain = total(area) / total(light) / SAMPLES
+    for k in range(FEATURES):
+        values, scale = features[k * plane :], gain * (0.7 if k else 1.0)
+        for i in range(-padded(columns + 1), 0, LANES):
+            store(values, i, splat(math.sqrt(FAINT_EDGE)))
+            store(values, count + padded(columns + 1) + i, splat(math.sqrt(FAINT_EDGE)))
+        for i in range(0, count, LANES):
+            store(values, i, sqrt(larger(load(values, i), 0) * scale + FAINT_EDGE))
+
+
+@kernel
+def _project(features: Floats, i: int, columns: int, plane: int, projection: Floats, out: Floats) -> None:
+    """The windows round sixteen cells, onto the principal components, eight at a time to keep them in registers."""
+    for first in range(0, DIMENSIONS, 8):
+        a = b = c = d = e = f = g = h = splat(0)
+        for feature in range(FEATURES):
+            for place in range(9):
+                value = load(features, feature * plane + i + (place // 3 - 1) * columns + place % 3 - 1)
+                at = np.uint64((feature * 9 + place) * DIMENSIONS + first)
+                w = projection[at:]
+                a, b, c, d = a + value * w[0], b + value * w[1], c + value * w[2], d + value * w[3]
+                e, f, g, h = e + value * w[4], f + value * w[5], g + value * w[6], h + value * w[7]
+        sums = a, b, c, d, e, f, g, h
+        for k in range(8):
+            store(out, (first + k) * LANES, sums[k])
+
+
+@kernel
+def _distance(values: Floats, factors: Shorts, at: int) -> Vector:
+    """Mahalanobis distance by forward substitution, which overwrites the values."""
+    squares = splat(0)
+    for k in range(DIMENSIONS):
+        centred, even, odd = load(values, k * LANES) - load(factors, at) * MEAN_UNIT, splat(0), splat(0)
+        for j in range(0, k - 1, 2):
+            even += load(factors, at + (j + 1) * LANES) * load(values, j * LANES)
+            odd += load(factors, at + (j + 2) * LANES) * load(values, (j + 1) * LANES)
+        if k % 2:
+            even += load(factors, at + k * LANES) * load(values, (k - 1) * LANES)
+        white = centred * (load(factors, at + (k + 1) * LANES) * PRECISION_UNIT) - (even + odd) * SLOPE_UNIT
+        store(values, k * LANES, white)
+        squares += white * white
+        at += (k + 2) * LANES
+    return sqrt(squares)
+
+
+@inlined
+def _around(plane: Floats, i: int, columns: int) -> Vector:
+    """A 3×3 sum with weights 1 2 1."""
+    above, below = i - columns, i + columns
+    corners = load(plane, above - 1) + load(plane, above + 1) + load(plane, below - 1) + load(plane, below + 1)
+    sides = load(plane, above) + load(plane, i - 1) + load(plane, i + 1) + load(plane, below)
+    return corners + sides * 2 + load(plane, i) * 4
+
+
+@kernel
+def _excuse(model: np.void, weights: Floats, factors: Shorts, features: Floats, cell: int) -> float:
+    """The least distance of one cell's window from the models of the places round it."""
+    columns, count, plane = (
+        model["columns"],
+        model["rows"] * model["columns"],
+        plane_size(model["rows"], model["columns"]),
+    )
+    projection, blocks, values = weights[model["start"] :], features[BLOCKS * plane :], features[VALUES * plane :]
+    judged, window, least = projection[PROJECTION:], values[DIMENSIONS * LANES :], math.inf
+    _project(features, cell // LANES * LANES, columns, plane, projection, window)
+    for middle in (cell - columns, cell, cell + columns):
+        for i in range(max(middle - 1, 0) // LANES * LANES, min(middle + 2, count), LANES):
+            if blocks[i // LANES] >= 0:
+                for k in range(DIMENSIONS):
+                    store(values, k * LANES, splat(window[k * LANES + cell % LANES]))
+                near = at_least(1, magnitude(lane_numbers() + (i - middle))) * load(judged, i)
+                distance = _distance(values, factors, model["gaussians"] + int(blocks[i // LANES]) * BLOCK)
+                least = min(least, 1 / largest(near / larger(distance, 1e-3) + 1e-9))
+    return least
+
+
+@inlined
+def _excuse_the_strangest(
+    model: np.void, weights: Floats, factors: Shorts, features: Floats, judged_cells: int
+) -> None:
+    chunks, plane = padded(model["rows"] * model["columns"]) // LANES, plane_size(model["rows"], model["columns"])
+    distances, waiting, peaks = features[DISTANCES * plane :], features[WAITING * plane :], features[PEAKS * plane :]
+    for chunk in range(chunks):
+        store(waiting, chunk * LANES, load(distances, chunk * LANES))
+        peaks[chunk] = largest(load(distances, chunk * LANES))
+    store(peaks, chunks, splat(0))
+    for _ in range(min(judged_cells // CELLS_PER_EXCUSE, MOST_EXCUSES)):
+        chunk = _place_of_largest(peaks, chunks)
+        cell = chunk * LANES + _place_of_largest(waiting[chunk * LANES :], LANES)
+        waiting[cell] = 0
+        peaks[chunk] = largest(load(waiting, chunk * LANES))
+        distances[cell] = min(distances[cell], _excuse(model, weights, factors, features, cell))
+
+
+@kernel
+def _place_of_largest(values: Floats, count: int) -> int:
+    most = splat(0)
+    for i in range(0, count, LANES):
+        most = larger(most, load(values, i))
+    peak = largest(most)
+    for i in range(count):
+        if values[i] >= peak:
+            return i
+    return 0
+
+
+@kernel
+def strangeness(model: np.void, weights: Floats, factors: Shorts, scratch: Scratch, heat: Floats) -> float:
+    """After `describe`: the worst of the smoothed distances, whose map goes to `heat`."""
+    rows, columns = model["rows"], model["columns"]
+    count, plane, margin = padded(rows * columns), plane_size(rows, columns), padded(columns + 1)
+    projection, features = weights[model["start"] :], scratch.cells[margin:]
+    judged, blocks, values = projection[PROJECTION:], features[BLOCKS * plane :], features[VALUES * plane :]
+    seen, shown, distances = features[SEEN * plane :], features[SHOWN * plane :], features[DISTANCES * plane :]
+    for i in range(-margin, 0, LANES):
+        for edge in (i, count + margin + i):
+            store(seen, edge, splat(1))
+            store(shown, edge, splat(0))
+            store(distances, edge, splat(0))
+    for i in range(0, count, LANES):
+        store(seen, i, load(scratch.seen, i))
+    block, judged_cells = 0, splat(0)
+    for i in range(0, count, LANES):
+        mask, distance, at = load(judged, i), splat(0), model["gaussians"] + block * BLOCK
+        blocks[i // LANES] = -1
+        if largest(mask) > 0 and at + BLOCK <= len(factors):
+            _project(features, i, columns, plane, projection, values)
+            distance, blocks[i // LANES], block = _distance(values, factors, at), block, block + 1
+        mask *= at_least(_around(seen, i, columns), 16)
+        judged_cells += mask
+        store(shown, i, mask)
+        store(distances, i, distance * mask)
+    _excuse_the_strangest(model, weights, factors, features, int(total(judged_cells)))
+    worst = splat(1)
+    for i in range(0, count, LANES):
+        smooth = _around(distances, i, columns) / larger(_around(shown, i, columns), 1) * load(shown, i)
+        store(heat, i, smooth)
+        worst = larger(worst, smooth)
+    return float(largest(worst))

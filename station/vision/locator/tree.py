@@ -1,0 +1,103 @@
+"""SMAP estimation: each component in turn from root to leaves, given the pose found for its parent."""
+
+import math
+
+import numpy as np
+
+from station.vision import readings as at
+from station.vision.appearance.pca import likeliest_variant, polish
+from station.vision.kernel import inlined, kernel
+from station.vision.locator.search import MAX_DOUBT_PX, OUT_OF_WORK, offset, search
+from station.vision.pose import FRAME, Pose, as_pose, compose, put_pose, relative
+from station.vision.pyramid import Pyramid, fill_edges, of_edges
+from station.vision.readings import Readings
+from station.vision.scratch import Scratch
+from station.vision.tables import Tables
+
+# A match below this share of the usual L is checked against the templates that leave the children out.
+DOUBTFUL_SHARE = 0.5
+
+
+@kernel
+def locate(pyramid: Pyramid, tables: Tables, scratch: Scratch, readings: Readings) -> None:
+    """Every component gets its best pose, however poor: a child can show that a faint parent is there."""
+    scratch.work[0] = 0
+    for index in range(len(tables.nodes)):
+        if tables.nodes[index]["by_edges"]:
+            fill_edges(pyramid)
+            break
+    for index in range(len(tables.nodes)):
+        node, prior = tables.nodes[index], tables.priors[index]
+        row = readings[node["component"]]
+        for column in range(at.COLUMNS):
+            row[column] = 0
+        parent, doubt_px = FRAME, 0.0
+        if node["parent"] >= 0:
+            above = readings[node["parent"]]
+            parent = as_pose(above[at.POSE :])
+            lever_px = math.hypot(prior["mean"][0], prior["mean"][1])
+            doubt_px = min(above[at.DOUBT] + above[at.DOUBT + 1] * lever_px, MAX_DOUBT_PX)
+        put_pose(row[at.EXPECTED :], compose(parent, as_pose(prior["mean"])))
+        pose = _polished(
+            pyramid, tables, node, _found(pyramid, tables, node, prior, parent, doubt_px, scratch, row), scratch, row
+        )
+        put_pose(row[at.POSE :], pose)
+        away = offset(prior, relative(parent, pose))
+        put_pose(row[at.RANGE_X :], away)
+        row[at.SHIFT_X], row[at.SHIFT_Y], row[at.TURN] = away[0], away[1], away[2]
+        row[at.OVERHANG] = _overhang_px(pyramid, node, pose)
+        moved_px = math.hypot(away[0], away[1]) + abs(away[2]) * math.hypot(node["width"], node["height"]) / 2
+        row[at.SLIP] = moved_px if moved_px > node["play"] else 0.0
+
+
+@inlined
+def _found(
+    pyramid: Pyramid,
+    tables: Tables,
+    node: np.void,
+    prior: np.void,
+    parent: Pose,
+    doubt_px: float,
+    scratch: Scratch,
+    row: Readings,
+) -> Pose:
+    depth, pyramid = node["depth"], of_edges(pyramid) if node["by_edges"] else pyramid
+    templates, count = tables.templates[node["first_template"] :], node["looks"] * depth
+    finest, pose, share = templates[depth - 1], as_pose(row[at.EXPECTED :]), 0.0
+    for attempt in range(1 + node["bare"]):
+        tried = templates[count : count + depth] if attempt else templates[:count]
+        index = search(pyramid, parent, doubt_px, prior, tried, depth, tables.weights, scratch)
+        if index == OUT_OF_WORK:
+            row[at.OUT_OF_WORK] = 1
+            break
+        best = scratch.candidates[index]
+        reached = best["ratio"] / tried[depth - 1]["usual"]
+        if attempt == 0 or reached > DOUBTFUL_SHARE:
+            pose, share = compose(parent, as_pose(best["pose"])), reached
+        if share > DOUBTFUL_SHARE:
+            break
+    row[at.FAINTNESS] = row[at.ABSENCE] = -share * finest["usual"]
+    # Appendix A: a pose is known to a share of its finest pixel, and the less well the poorer the match.
+    row[at.DOUBT] = 0.1 * (1 << finest["level"]) / max(share, 0.1) ** 2
+    row[at.DOUBT + 1] = row[at.DOUBT] * 2 / math.hypot(node["width"], node["height"])
+    return pose
+
+
+@inlined
+def _polished(pyramid: Pyramid, tables: Tables, node: np.void, pose: Pose, scratch: Scratch, row: Readings) -> Pose:
+    frame, models = as_pose(node["frame"]), tables.pcas[node["first_pca"] : node["first_pca"] + node["variants"]]
+    pose = compose(pose, frame)
+    variant = likeliest_variant(pyramid, pose, models, tables.weights, scratch)
+    row[at.VARIANT] = variant
+    return compose(polish(pyramid, pose, models[variant], tables.weights, scratch), relative(frame, FRAME))
+
+
+@inlined
+def _overhang_px(pyramid: Pyramid, node: np.void, pose: Pose) -> float:
+    """How far the box, or its ellipse, reaches out of the frame."""
+    cos, sin = pose[3] * abs(math.cos(pose[2])) / 2, pose[3] * abs(math.sin(pose[2])) / 2
+    width, height = node["width"], node["height"]
+    half_x = math.hypot(width * cos, height * sin) if node["round"] else width * cos + height * sin
+    half_y = math.hypot(width * sin, height * cos) if node["round"] else width * sin + height * cos
+    x, y = pose[0] + 0.5, pose[1] + 0.5
+    return float(max(0.0, half_x - x, half_y - y, x + half_x - pyramid.shapes[0, 2], y + half_y - pyramid.shapes[0, 1]))
