@@ -54,8 +54,8 @@ class _Stream:
         self._pipe = pipe
         self._path = path
         header = self._read_line(b"YUV4MPEG2 ")
-        size = re.search(r" W([1-9]\d*) H([1-9]\d*)", header)
-        rate = re.search(r" F([1-9]\d*):([1-9]\d*)", header)
+        size = re.search(r" W([1-9]\d+) H([1-9]\d+)", header)
+        rate = re.search(r" F([1-9]\d{0,9}):([1-9]\d{0,9})\b", header)
         colour = match[1] if (match := re.search(r" C(\S+)", header)) else "420"
         if not size or not rate or colour not in SUBSAMPLING or int(size[1]) * int(size[2]) > MAX_IMAGE_PIXELS:
             raise SourceError(

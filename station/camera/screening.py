@@ -43,8 +43,10 @@ def shows_colour_bars(luma: Pixels) -> bool:
 def _is_staircase(rows: Pixels, bars: int) -> bool:
     columns = (np.arange(bars)[:, None] + (0.3, 0.5, 0.7)) * rows.shape[1] / bars
     samples = rows[:, columns.astype(int)]
-    levels = samples.mean(axis=(0, 2))
-    return bool(np.diff(levels).max() < -BAR_STEP_LEVELS and samples.std(axis=(0, 2)).mean() < BAR_STEP_LEVELS)
+    levels = samples.mean(axis=0)
+    least_step = -np.diff(levels[:, 1]).max()
+    is_flat = abs((levels[:, 0] - levels[:, 2]).mean()) < least_step / 5  # unlike light that falls off
+    return bool(least_step > BAR_STEP_LEVELS and is_flat and samples.std(axis=0).mean() < BAR_STEP_LEVELS)
 
 
 def _identical(pixels: Pixels, other: Pixels) -> bool:

@@ -16,8 +16,8 @@ from station.records.photo import Pixels
 Looks = NDArray[np.float32]  # by look, row and column
 Cells = NDArray[np.bool_]
 
-LEAST_LIMIT = np.array([[[0.06]], [[0.3]]], np.float32)
-MOST_LIMIT = np.array([[[0.7]], [[1.2]]], np.float32)
+LEAST_LIMIT = np.array([[[0.12]], [[0.4]]], np.float32)
+MOST_LIMIT = np.array([[[0.7]], [[1.4]]], np.float32)
 LIMIT_OVER_TEXTURE = 2.0  # times the 90th percentile: 3.3 standard deviations
 # A faint part can pass for texture, so the limit rises slowly and falls fast.
 LIMIT_RISE, LIMIT_FALL = 0.02, 0.3
@@ -25,6 +25,9 @@ COARSE_LIMIT = 0.35  # a belt whose shade needs more than this has slats or blot
 LEARNING_RATE = 0.04
 FRAMES_PER_LESSON = 3
 LEAST_SAMPLE = 40
+# A smaller share of the view, changing all at once, may be the last of the belt going under a large part.
+LEAST_BARE_TO_JUMP = 0.15
+MOST_FRAMES_LOST = 60  # with no belt in sight for longer, it is the light that has changed
 LEAST_AS_TAUGHT = 0.15
 
 _OFFSETS = np.array([[[16]], [[6]]], np.float32)  # so that noise counts for little where it is dark or smooth
@@ -54,7 +57,7 @@ class TaughtBelt:
     def __init__(self, reference: Looks, box: Cells) -> None:
         around = _or_all(grown(box, 10) & ~box)
         typical = _quantile(reference[:, around], 0.5)
-        limit = np.maximum(_first_limit(reference, around), 3 * LEAST_LIMIT)
+        limit = np.maximum(_first_limit(reference, around), 2 * LEAST_LIMIT)
         whole = _touching(solid(_strays(reference - typical, limit)) | box, box)
         spans_view = (whole[0].any() and whole[-1].any()) or (whole[:, 0].any() and whole[:, -1].any())
         self.footprint = box if spans_view else whole  # the box, and what sticks out of it
@@ -78,12 +81,12 @@ class Belt:
         self._looks = self._looks_at_last_part = looks
         self._always_covered = np.zeros_like(parts)
         self._always_still = np.zeros_like(parts)
-        self._frames = 0
+        self._frames = self._frames_lost = 0
 
     def covered(self, looks: Looks, parts: Cells) -> Cells:
         """The cells that something lies on. `parts` are those already known to be covered."""
         change = looks - self._usual
-        self._follow_light(change[:, ::2, ::2][:, ~grown(self._covered | parts)[::2, ::2]])
+        self._follow_light(change, parts)
         self._change = change - self._shift
         if self._doubtful.any():
             self._settle_doubt(looks, parts)
@@ -102,12 +105,18 @@ class Belt:
         self._always_covered[:] = self._always_still[:] = True
         self._looks_at_last_part = self._looks
 
-    def _follow_light(self, bare: NDArray[np.float32]) -> None:
+    def _follow_light(self, change: Looks, parts: Cells) -> None:
         """From the cells that were bare a frame ago, less any that a part has reached since."""
+        sample = change[:, ::2, ::2]
+        bare = sample[:, ~grown(self._covered | parts)[::2, ::2]]
         still = bare[:, ~_strays(bare - self._shift[:, 0], self._limit[:, 0])]
-        has_jumped = still.shape[1] < 0.2 * bare.shape[1]
-        if (bare if has_jumped else still).shape[1] >= LEAST_SAMPLE:
-            self._shift = _quantile(bare, 0.5) if has_jumped else still.mean(axis=1)[:, None, None]
+        self._frames_lost = 0 if still.shape[1] >= LEAST_SAMPLE else self._frames_lost + 1
+        if bare.size > LEAST_BARE_TO_JUMP * sample.size and still.size < bare.size / 5:
+            self._shift = _quantile(bare, 0.5)
+        elif not self._frames_lost:
+            self._shift = still.mean(axis=1)[:, None, None]
+        elif self._frames_lost > MOST_FRAMES_LOST and not parts.any():
+            self._shift = _quantile(sample.reshape(2, -1), 0.5)
 
     def _settle_doubt(self, looks: Looks, parts: Cells) -> None:
         """Whatever runs on from known belt with no edge between is belt too."""
@@ -130,20 +139,22 @@ class Belt:
         # Small covered patches count as texture here, or a limit that was once too low could never rise.
         lane = self._lane & ~grown(solid(self._covered, 3) | parts, 2)
         if lane.sum() > self._lane.sum() / 3:
-            limit = np.clip(_texture_limit(looks, lane, 0.9), LEAST_LIMIT, MOST_LIMIT)
+            limit = _texture_limit(looks, lane, 0.9, LIMIT_OVER_TEXTURE)
             self._limit += (limit - self._limit) * np.where(limit > self._limit, LIMIT_RISE, LIMIT_FALL)
 
 
-def _texture_limit(looks: Looks, cells: Cells, fraction: float) -> Looks:
+def _texture_limit(looks: Looks, cells: Cells, fraction: float, factor: float) -> Looks:
     """From how far these cells lie from the mean of those around them."""
     weight = cells.astype(np.float32)
     sums = np.array([cv2.blur(plane, (15, 15))[cells] for plane in (*(looks * weight), weight)])
-    return LIMIT_OVER_TEXTURE * _quantile(np.abs(looks[:, cells] - sums[:2] / sums[2]), fraction)
+    limit = factor * _quantile(np.abs(looks[:, cells] - sums[:2] / sums[2]), fraction)
+    limit[1] = np.maximum(limit[1], 2 * limit[0])  # a slat's edges make cells rough or not, as they happen to fall
+    return np.clip(limit, LEAST_LIMIT, MOST_LIMIT)
 
 
 def _first_limit(looks: Looks, cells: Cells) -> Looks:
     """From the median, scaled to the 90th percentile, since not all of these cells need be belt."""
-    return np.clip(2.5 * _texture_limit(looks, cells, 0.5), LEAST_LIMIT, MOST_LIMIT)
+    return _texture_limit(looks, cells, 0.5, 2.5 * LIMIT_OVER_TEXTURE)
 
 
 def _strays(change: Looks, limit: Looks) -> Cells:

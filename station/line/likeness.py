@@ -22,6 +22,7 @@ class View(NamedTuple):
     contrast: MatLike
     footprint: MatLike
     energy: float
+    window: tuple[int, int]  # an upright box of about the same area, quick to sum over
 
 
 class Likeness:
@@ -34,6 +35,7 @@ class Likeness:
         if any(60 <= angle <= 300 for angle in angles):  # training cannot have shown every angle of such a part
             angles = set(range(0, 360, ANGLE_STEP_DEG))
             self.size = max(self.size.real, self.size.imag) * (1 + 1j)
+        angles |= {90, 180, 270}  # the usual ways to be put on a belt wrongly
         self._views = [_view(reference[0], footprint, centre, angle) for angle in sorted(angles)]
 
     def find(self, looks: Looks) -> tuple[list[complex], Cells]:
@@ -77,15 +79,15 @@ def _view(shade: MatLike, footprint: Cells, centre: complex, angle_deg: float) -
     contrast = _contrast(cv2.warpAffine(shade, warp, padded, borderMode=cv2.BORDER_REPLICATE))
     cover = cv2.warpAffine(footprint.astype(np.float32), warp, padded)[margin:-margin, margin:-margin]
     contrast = contrast[margin // 2 : -margin // 2, margin // 2 : -margin // 2] * thumbnail(cover, 2)
-    return View(contrast, (cover > 0.25).view(np.uint8), float(np.square(contrast).sum()) + 1e-6)
+    width, height = (size * np.sqrt(cover.mean()) // 4 * 2 + 1).astype(int).tolist()
+    return View(contrast, (cover > 0.25).view(np.uint8), float(np.square(contrast).sum()) + 1e-6, (width, height))
 
 
 def _scores(contrast: MatLike, power: MatLike, view: View) -> MatLike:
     """1 for a perfect match. Unlike a correlation coefficient, this is low for a faint copy in the belt's texture."""
     height, width = view.contrast.shape
     padded = cv2.copyMakeBorder(contrast, height // 2, height // 2, width // 2, width // 2, cv2.BORDER_CONSTANT)
-    window = max(width - 2, 1), max(height - 2, 1)  # the outermost cells are mostly off the part
-    energy = cv2.boxFilter(power, -1, window, normalize=False, borderType=cv2.BORDER_CONSTANT)
+    energy = cv2.boxFilter(power, -1, view.window, normalize=False, borderType=cv2.BORDER_CONSTANT)
     return cv2.divide(cv2.matchTemplate(padded, view.contrast, cv2.TM_CCORR), energy + view.energy, scale=2)
 
 

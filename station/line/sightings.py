@@ -14,7 +14,7 @@ from station.records.photo import Pixels
 
 LEAST_CELLS_ACROSS_PART = 24
 MOST_CELLS = 20_000
-# Shares of the taught part's area. A lump beside a known part needs more, or it may be that part's shadow.
+# Shares of the taught part's area.
 LEAST_LUMP = 0.06
 LEAST_LUMP_BESIDE_PART = 0.3
 MOST_PIECES = 24
@@ -45,6 +45,9 @@ class Lump(NamedTuple):
 
     def is_cut(self, shape: tuple[int, ...]) -> bool:
         return self.left == 0 or self.top == 0 or self.right == shape[1] or self.bottom == shape[0]
+
+    def fits(self, size: complex) -> bool:
+        return self.right - self.left <= size.real and self.bottom - self.top <= size.imag
 
     def surrounds(self, point: complex) -> bool:
         return self.left <= point.real < self.right and self.top <= point.imag < self.bottom
@@ -89,24 +92,22 @@ class Spotter:
         pieces = []
         for label, (left, top, width, height, area) in enumerate(stats[1:].tolist(), 1):
             piece = Lump(left, top, left + width, top + height, area)
-            is_large = area >= LEAST_LUMP_BESIDE_PART * self._likeness.area
-            if label not in beside_part or (is_large and not any(map(piece.surrounds, centres))):
+            # What touches a part and is not like another in size is its shadow, or the tray that it rides on.
+            is_like_part = area >= LEAST_LUMP_BESIDE_PART * self._likeness.area and piece.fits(
+                1.25 * self._likeness.size
+            )
+            if label not in beside_part or (is_like_part and not any(map(piece.surrounds, centres))):
                 pieces.append(piece)
         lumps = self._join(sorted(pieces, key=lambda piece: -piece.area)[:MOST_PIECES], covered.shape)
         return [lump for lump in lumps if lump.area >= LEAST_LUMP * self._likeness.area]
 
     def _join(self, pieces: list[Lump], shape: tuple[int, ...]) -> list[Lump]:
         """Where some of a wrong part looks like belt it falls into pieces, which together are no larger than a part."""
-        most = self._likeness.size * 1.1
         lumps: list[Lump] = []
         for piece in pieces:
             for index, lump in enumerate(lumps):
                 both = lump.joined(piece)
-                if (
-                    both.right - both.left <= most.real
-                    and both.bottom - both.top <= most.imag
-                    and not both.is_cut(shape)
-                ):
+                if both.fits(1.1 * self._likeness.size) and not both.is_cut(shape):
                     lumps[index] = both
                     break
             else:

@@ -18,6 +18,7 @@ FRAMES_AT_REST = 5
 # After a longer gap the belt is taken to have stood still, since the camera sends no repeated pictures.
 MOST_FRAMES_SKIPPED = 4
 LEAST_APPROACH_CELLS = 2
+MOST_SIDEWAYS = 0.7  # a sine
 
 
 @dataclass(eq=False)
@@ -47,9 +48,13 @@ class Track:
         self.last, self.seen_ns, self.unseen = sighting, frame.captured_ns, 0
         self.recent.append(sighting.centre)
 
+    @property
+    def way(self) -> complex:
+        return self.heading / (abs(self.heading) or 1)
+
     def ahead(self, point: complex, of: complex) -> float:
         """How far one point is past another, along this track's way."""
-        return ((point - of) * self.heading.conjugate()).real / (abs(self.heading) or 1)
+        return ((point - of) * self.way.conjugate()).real
 
     def is_within(self, distance_px: float) -> bool:
         """Whether it has stayed this near to where it is now."""
@@ -62,7 +67,7 @@ class VisionTrigger:
     ) -> None:
         """`angles_deg` are those at which training found the root. The set point is the root's drawn place if None."""
         self._tracks: list[Track] = []
-        self._belt_speed = 0j
+        self._belt_speed = self._belt_way = 0j
         self.teach(part, reference, angles_deg, crossing)
 
     def teach(
@@ -85,6 +90,8 @@ class VisionTrigger:
             if not track.triggered and self._has_arrived(track):
                 is_new_part = not any(self._is_same_part(track, other) for other in self._tracks if other.triggered)
                 track.triggered, self._belt_speed = True, track.speed
+                if sighting.kind == "part":
+                    self._belt_way = track.way
                 if is_new_part:
                     crossings.append(self._crossed_ns(track, before, before_ns, speed, frame))
         if crossings and self._spotter.belt:
@@ -98,9 +105,8 @@ class VisionTrigger:
         choices = [(abs(t.expected(frame) - s.centre), t, s) for t in self._tracks for s in sightings]
         pairs: dict[Track, Sighting] = {}
         for distance_px, track, sighting in sorted(choices, key=lambda choice: choice[0]):
-            # A part that has had its trigger must not take over the one that follows it.
-            is_behind = track.triggered and track.ahead(track.last.centre, sighting.centre) > reach_px / 3
-            if distance_px < reach_px and not is_behind and track not in pairs and sighting not in pairs.values():
+            is_free = track not in pairs and sighting not in pairs.values()
+            if is_free and distance_px < reach_px and self._may_follow(track, sighting, reach_px / 3):
                 pairs[track] = sighting
         for track in self._tracks:
             track.unseen += track not in pairs
@@ -111,12 +117,22 @@ class VisionTrigger:
         ]
         return list(pairs.items())
 
+    def _may_follow(self, track: Track, sighting: Sighting, near_px: float) -> bool:
+        """A part takes on no lump's doubtful past while it has room to make its own, nor the trigger of the one ahead."""
+        if sighting.kind == "part" != track.last.kind and abs(sighting.centre - self._set_point) > near_px:
+            return False
+        return not track.triggered or track.ahead(track.last.centre, sighting.centre) < near_px
+
     def _has_arrived(self, track: Track) -> bool:
         """It has come from behind the line and is past it, or has stopped on it as on an indexing conveyor."""
         cell_px = self._spotter.cell_px
-        # A lump's centre wavers as it comes into view, so a lump must have come most of the way to the set point.
-        to_go_px = 0 if track.last.kind == "part" else abs(track.last.centre - self._set_point)
-        if track.ahead(track.last.centre, track.origin) < max(LEAST_APPROACH_CELLS * cell_px, to_go_px):
+        come_px = track.ahead(track.last.centre, track.origin)
+        # A lump's centre wavers as it comes into view. It must have come most of the way, and along the belt.
+        is_wavering = track.last.kind != "part" and (
+            come_px < abs(track.last.centre - self._set_point)
+            or abs((track.way * self._belt_way.conjugate()).imag) > MOST_SIDEWAYS
+        )
+        if is_wavering or come_px < LEAST_APPROACH_CELLS * cell_px:
             return False
         short_px = cell_px / 2 if track.is_within(cell_px / 16) else 0
         return (
@@ -125,12 +141,11 @@ class VisionTrigger:
 
     def _is_same_part(self, track: Track, other: Track) -> bool:
         """Parts come in single file, so two centres within half a part's length belong to one."""
-        size, way = self._spotter.part_size_px, track.heading / abs(track.heading)
+        size, way = self._spotter.part_size_px, track.way
         length_px = 1 / max(abs(way.real) / size.real, abs(way.imag) / size.imag)
-        return (
-            abs(track.ahead(track.last.centre, other.last.centre + other.speed * (track.seen_ns - other.seen_ns)))
-            < length_px / 2
-        )
+        apart_px = track.ahead(track.last.centre, other.last.centre + other.speed * (track.seen_ns - other.seen_ns))
+        is_surer = track.last.kind == "part" != other.last.kind
+        return abs(apart_px) < length_px / (4 if is_surer else 2)
 
     def _crossed_ns(self, track: Track, before: complex, before_ns: int, speed: complex, frame: Frame) -> int:
         gap_ns = frame.captured_ns - before_ns

@@ -89,7 +89,9 @@ class MovingBelt:
 
     def _lay(self, canvas, load, pose, seed):
         width, height = self.assembly.pieces[0].component.bounds[2:]
-        if load in ("good", "defective", "turned"):
+        if load == "on a tray":
+            cv2.fillConvexPoly(canvas, cv2.boxPoints((pose[:2], canvas.shape[::-1], 0)).astype(np.int32), 60)
+        if load in ("good", "defective", "turned", "on a tray"):
             defects = [self.assembly.random_defect(seed)] * (load == "defective")
             draw(canvas, self.assembly, seed, defects, pose=pose)
         elif load == "disc":

@@ -1,0 +1,305 @@
+"""The installed station under real systemd, on the kernel's vivid and ftdi_sio drivers. Run by `make test-qemu`.
+
+Rendered boards are played into vivid's S-Video output, which the driver loops back to its NTSC input.
+"""
+
+import json
+import os
+import time
+from functools import partial
+from itertools import count
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+
+from station.config.part_file import format_part
+from station.sim.assembly import Defect
+from station.sim.boards import demo_board
+from station.sim.plc import SimulatedPlc
+from station.sim.render import render
+from station.sim.serial_port import PtyPort
+from tests.qemu.guest import Guest
+from tests.support import waiting
+
+wait_until = partial(waiting.wait_until, timeout_s=300)  # emulation is some twenty times slower
+
+CAMERA = "/dev/v4l/by-path/platform-vivid.0-video-index0"
+VIVID = "modprobe vivid node_types=0x101 vid_out_nr=9"
+CONFIG = "--config /etc/station/line1.toml"
+LINE1 = f"""
+[camera]
+source = "{CAMERA}"
+input = 2
+standard = "ntsc"
+roi = [7, 0, 640, 480]
+gain = 100
+timeout_ms = 4000
+controls = {{ loop_video = 1, osd_text_mode = 2 }}
+[model]
+path = "/var/lib/station/line1/active.model"
+[line]
+budget_ms = 2500
+frame_wait_ms = 1500
+[plc]
+port = "/dev/serial/by-id/usb-QEMU_QEMU_USB_SERIAL_plc-if00-port0"
+[history]
+path = "/var/lib/station/line1/history"
+"""
+LINE2 = """
+[camera]
+source = "/var/lib/station/line1/good"
+[model]
+path = "/var/lib/station/line1/active.model"
+[line]
+trigger = "vision"
+[plc]
+port = "/dev/serial/by-id/usb-QEMU_QEMU_USB_SERIAL_relay-if00-port0"
+protocol = "relay"
+[actuator]
+ready_output = 2
+[bus]
+results = "tcp://127.0.0.1:5556"
+[history]
+path = "/var/lib/station/line2"
+"""
+
+
+def write_ntsc(path, pictures):
+    """As 720×480 YUYV, whose pixels are 10/11 as wide as they are high."""
+    with path.open("wb") as file:
+        for pixels in pictures:
+            luma = cv2.resize(cv2.copyMakeBorder(pixels, 0, 0, 7, 8, cv2.BORDER_REPLICATE), (720, 480))
+            file.write(np.dstack([luma, np.full_like(luma, 128)]).tobytes())
+
+
+class Rig:
+    def __init__(self, guest, plc, relay):
+        self.guest, self.plc, self.relay, self.run = guest, plc, relay, guest.run
+        self._tags = count()
+
+    def play(self, film):
+        self.stop_playing()
+        self.run(
+            "systemd-run --collect --unit film v4l2-ctl -d /dev/video9 --set-output 0 --set-standard ntsc "
+            "--set-fmt-video-out width=720,height=480,pixelformat=YUYV,field=interlaced "
+            f"--stream-out-mmap --stream-loop --stream-from /root/{film}.yuv"
+        )
+        time.sleep(1)
+
+    def stop_playing(self):
+        self.run("systemctl stop film", check=False)
+
+    def control(self, setting):
+        self.run(f"v4l2-ctl -d {CAMERA} --set-ctrl {setting}")
+
+    def as_station(self, command, check=True):
+        cache = "NUMBA_CACHE_DIR=/var/cache/station"
+        return self.run(
+            f"cd /var/lib/station/line1; runuser -u station -G video -g station -G dialout -- env {cache} {command}",
+            check,
+        )
+
+    def faults(self):
+        status = self.run(f"station status --json {CONFIG}", check=False)
+        return [fault["code"] for fault in json.loads(status)["faults"]] if status else ["not running"]
+
+    def verdicts(self, parts=1):
+        verdicts = ""
+        for _ in range(parts):
+            self.plc.trigger(tag := f"T{next(self._tags)}")
+            verdicts += reply.verdict if (reply := self.plc.reply(tag, 5)) else "-"
+            time.sleep(0.05)
+        return verdicts
+
+    def expect_fault(self, *codes):
+        wait_until(lambda: set(codes) & set(self.faults()))
+        assert self.verdicts(3) == "EEE"
+
+    def expect_recovery(self, since=None):
+        since = since or time.monotonic()
+        wait_until(lambda: self.plc.station_ready)
+        print(f"ready after {time.monotonic() - since:.1f} s", end=" ")
+        wait_until(lambda: self.verdicts(3) == "PPP")
+
+    def unit(self, key, name="line1"):
+        return self.run(f"systemctl show --value -p {key} station@{name}").strip()
+
+
+@pytest.fixture(scope="module")
+def rig(tmp_path_factory):
+    folder, board = tmp_path_factory.mktemp("guest"), demo_board()
+    taught = [render(board, 0, pose=board.home, exposure=n).pixels for n in range(3)]
+    write_ntsc(folder / "home.yuv", taught)
+    write_ntsc(folder / "good.yuv", (render(board, seed).pixels for seed in range(30)))
+    write_ntsc(folder / "bad.yuv", (render(board, seed, [Defect("driver", "missing")]).pixels for seed in range(9)))
+    write_ntsc(folder / "still.yuv", taught[:1])
+    (folder / "part.toml").write_text(format_part(board.part).replace("reference.png", "home/0001.png"))
+    (folder / "line1.toml").write_text(LINE1)
+    (folder / "line2.toml").write_text(LINE2)
+    plc, relay = SimulatedPlc(folder / "plc"), PtyPort(folder / "relay")
+    guest = Guest(Path(os.environ["QEMU_BUILD"]).absolute(), folder)
+    try:
+        rig = Rig(guest, plc, relay)
+        commission(rig)
+        yield rig
+    finally:
+        (folder / "journal.log").write_text(guest.run("journalctl --no-pager", check=False))
+        guest.close()
+        plc.close()
+
+
+def commission(rig):
+    rig.guest.plug("plc")
+    rig.run(f"""
+        mount -t 9p -o trans=virtio host /mnt; cp /mnt/*.yuv /root
+        sh /opt/station/lib/python3*/site-packages/station/share/systemd/install.sh
+        install -m 644 /mnt/line?.toml /etc/station
+        install -d -o station -g station /var/lib/station/line1; chown -R station: /var/cache/station
+        install -m 644 /mnt/part.toml /var/lib/station/line1
+        {VIVID}; udevadm settle
+    """)
+    for film, images in (("home", 1), ("good", 30)):
+        rig.play(film)
+        rig.as_station(f"station capture {film} {CONFIG} --count {images}")
+    print(rig.as_station("station train part.toml good --out active.model"))
+    print(rig.as_station(f"station doctor {CONFIG}"))
+    rig.run("systemctl start station@line1")
+    rig.expect_recovery()
+
+
+def test_one_field_of_ntsc_is_judged_with_square_pixels(rig):
+    geometry = json.loads(rig.run("cat /var/lib/station/line1/good/camera.json"))
+    assert list(geometry.values()) == [720, 480, "top", 0.9091, [7, 0, 640, 480]]
+    assert rig.verdicts(30) == "P" * 30
+    rig.play("bad")
+    assert rig.verdicts(10) == "F" * 10
+    rig.play("good")
+
+
+def test_doctor_and_capture_work_beside_the_running_station(rig):
+    rig.expect_recovery()
+    assert "Problems: 0" in rig.as_station(f"station doctor {CONFIG}")
+    assert len(rig.as_station(f"station capture more {CONFIG} --count 2").split()) == 2
+
+
+def test_lost_signal(rig):
+    rig.control("standard_signal_mode=1")
+    rig.expect_fault("camera-no-signal")
+    rig.control("standard_signal_mode=0")
+    rig.expect_recovery()
+
+
+def test_frozen_good_part(rig):
+    rig.play("still")
+    rig.expect_fault("camera-frozen")
+    started = time.monotonic()
+    rig.play("good")
+    rig.expect_recovery(started)
+
+
+def test_colour_bars(rig):
+    rig.stop_playing()
+    rig.expect_fault("camera-no-signal")
+    rig.play("good")
+    rig.expect_recovery()
+
+
+def test_driver_that_delivers_nothing(rig):
+    rig.control("percentage_of_dropped_buffers=100")
+    rig.expect_fault("camera-hung", "camera-lost")
+    rig.control("percentage_of_dropped_buffers=0")
+    rig.expect_recovery()
+
+
+def test_fatal_streaming_error(rig):
+    rig.control("inject_fatal_streaming_error=1")
+    wait_until(lambda: "stopped delivering" in rig.run("journalctl -u station@line1 -n 4"))
+    rig.expect_recovery()
+
+
+def test_a_control_changed_by_another_program_is_put_back(rig):
+    rig.control("gain=7")
+    wait_until(lambda: rig.run(f"v4l2-ctl -d {CAMERA} --get-ctrl gain").split()[-1] == "100")
+    rig.expect_recovery()
+
+
+def test_camera_unplugged_and_back_under_another_number(rig):
+    rig.stop_playing()
+    rig.run("echo vivid.0 >/sys/bus/platform/drivers/vivid/unbind")
+    rig.expect_fault("camera-lost")
+    rig.run(f"rmmod vivid; {VIVID} vid_cap_nr=5; udevadm settle")
+    started = time.monotonic()
+    rig.play("good")
+    rig.expect_recovery(started)
+    assert rig.run(f"realpath {CAMERA}").strip() == "/dev/video5"
+
+
+def test_serial_adapter_unplugged_and_back_under_another_number(rig):
+    rig.guest.unplug("plc")
+    wait_until(lambda: "link-lost" in rig.faults())
+    rig.guest.plug("relay")
+    wait_until(lambda: rig.run("ls /dev/ttyUSB0", check=False))
+    rig.guest.plug("plc")
+    rig.expect_recovery()
+    assert rig.run("realpath /dev/serial/by-id/*plc*").strip() == "/dev/ttyUSB1"
+
+
+def test_model_swap_while_inspecting(rig):
+    rig.as_station("station train active.model more --out next.model")
+    rig.as_station("cp next.model active.model")
+    assert rig.verdicts(30) == "P" * 30
+    assert rig.run("sha256sum /var/lib/station/line1/next.model")[:64] in rig.run(f"station status --json {CONFIG}")
+
+
+def test_restarts_never_run_out(rig):
+    for _ in range(6):
+        rig.run(f"kill -9 {rig.unit('MainPID')}")
+        killed = time.monotonic()
+        wait_until(lambda: not rig.plc.station_ready)
+        rig.expect_recovery(killed)
+    assert (
+        len(rig.run("cat /sys/fs/cgroup/system.slice/*station.slice/station@line1.service/cgroup.procs").split()) == 2
+    )
+
+
+def test_watchdog_leaves_an_idle_station_alone_and_ends_a_stuck_one(rig):
+    pid = rig.unit("MainPID")
+    time.sleep(8)
+    assert rig.unit("MainPID") == pid
+    rig.run(f"kill -STOP {pid}")
+    stopped = time.monotonic()
+    wait_until(lambda: rig.unit("MainPID") not in (pid, "0"))
+    rig.expect_recovery(stopped)
+
+
+def test_stop_step_clears_a_relay_after_a_kill(rig):
+    ready_on, ready_off = bytes.fromhex("A00201A3"), bytes.fromhex("A00200A2")
+    heard = bytearray()
+
+    def hears(command):
+        heard.extend(rig.relay.read(0.1))
+        return command in heard
+
+    rig.run("mkdir -p /run/systemd/system/station@line2.service.d")
+    rig.run("printf '[Service]\nRestart=no' >/run/systemd/system/station@line2.service.d/once.conf")
+    rig.run("systemctl daemon-reload; systemctl start station@line2")
+    wait_until(lambda: hears(ready_on))
+    heard.clear()
+    rig.run(f"kill -9 {rig.unit('MainPID', 'line2')}")
+    wait_until(lambda: hears(ready_off))
+    assert heard.rfind(ready_off) > heard.rfind(ready_on)
+
+
+def test_monitor_serves_under_its_unit(rig):
+    rig.run("systemctl start station-monitor@line1")
+    fetch = "python3 -c 'from urllib.request import urlopen; print(urlopen(\"http://127.0.0.1:8080/metrics\").read())'"
+    wait_until(lambda: "station_" in rig.run(fetch, check=False))
+
+
+def test_exposure_and_clean_stop(rig):
+    print(rig.run("systemd-analyze security --threshold 25 station@line1 >/tmp/score; tail -1 /tmp/score"), end="")
+    assert rig.run(f"stat -c %U /proc/{rig.unit('MainPID')}").strip() == "station"
+    rig.run("systemctl stop station@line1")
+    assert rig.unit("Result") == "success"
