@@ -17,7 +17,7 @@ import msgspec
 
 from station.camera.correction import to_frame
 from station.camera.device import device_pictures
-from station.camera.picture import Pictures, SourceError
+from station.camera.picture import Picture, Pictures, SourceError
 from station.camera.pipe import pipe_pictures
 from station.camera.recordings import folder_pictures, video_pictures
 from station.camera.screening import Screen, shows_colour_bars
@@ -28,20 +28,20 @@ from station.errors import StationError
 from station.records.frame import CameraFault, Frame
 
 REOPEN_INTERVAL_S = 0.2
+THAW_INTERVAL_S = 5.0
 PR_SET_PDEATHSIG = 1
 
 
 def messages(config: CameraConfig, bit_depth: int) -> Iterator[Frame | CameraFault | Alive]:
     screen = Screen(to_ns(config.timeout_ms))
     while True:
+        opened_s = time.monotonic()
         try:
             for picture in _open(config, bit_depth):
-                if isinstance(picture, CameraFault):
-                    yield picture
-                elif shows_colour_bars(picture.luma):
-                    yield CameraFault("camera-no-signal", "the picture is colour bars")
-                else:
-                    yield screen.admit(to_frame(picture, config))
+                yield (message := _screened(picture, screen, config))
+                is_frozen = isinstance(message, CameraFault) and message.code == "camera-frozen"
+                if is_frozen and time.monotonic() - opened_s > THAW_INTERVAL_S and config.path.is_char_device():
+                    break  # some grabbers thaw only when their stream is restarted
         except SourceError as error:
             yield error.fault
         except OSError as error:
@@ -49,6 +49,14 @@ def messages(config: CameraConfig, bit_depth: int) -> Iterator[Frame | CameraFau
         except (StationError, cv2.error) as error:
             yield CameraFault("camera-lost", str(error))
         time.sleep(REOPEN_INTERVAL_S)
+
+
+def _screened(picture: Picture | CameraFault, screen: Screen, config: CameraConfig) -> Frame | CameraFault | Alive:
+    if isinstance(picture, CameraFault):
+        return picture
+    if shows_colour_bars(picture.luma):
+        return CameraFault("camera-no-signal", "the picture is colour bars")
+    return screen.admit(to_frame(picture, config))
 
 
 def _open(config: CameraConfig, bit_depth: int) -> Pictures:

@@ -89,8 +89,8 @@ def _read(video: cv2.VideoCapture, config: CameraConfig) -> tuple[NDArray[Any], 
 
 def _set_format(video: cv2.VideoCapture, driver: Driver, config: CameraConfig, analogue: bool) -> Format:
     offered = driver.pixel_formats()
-    usable = [name for name in get_args(PixelFormat) if name in offered]
-    pixel_format = config.pixel_format or next(iter(usable), "")
+    usable: list[str] = [name for name in get_args(PixelFormat) if name in offered]
+    pixel_format: str = config.pixel_format or next(iter(usable), "")
     if pixel_format not in usable:
         raise refused(f"camera.pixel_format must be one that both sides know: {', '.join(usable) or 'there is none'}")
     video.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*pixel_format.ljust(4)))

@@ -11,13 +11,14 @@ from station.records.photo import Pixels
 # A backlight saturates every pixel, so an empty belt can really be one level of white.
 SATURATED_LEVEL = 235
 BAR_STEP_LEVELS = 6
+REMEMBERED = 2
 
 
 class Screen:
     def __init__(self, timeout_ns: int) -> None:
         self._timeout_ns = timeout_ns
-        self._recent: deque[Pixels] = deque(maxlen=2)
-        self._changed_ns = 0
+        self._recent: deque[Pixels] = deque(maxlen=REMEMBERED)
+        self._changed_ns = self._pictures = 0
 
     def admit(self, frame: Frame) -> Frame | CameraFault | Alive:
         pixels = frame.pixels
@@ -25,11 +26,16 @@ class Screen:
         blank = CameraFault("camera-no-signal", f"the picture is blank: every pixel is {level}")
         if frame.live and level is not None and 0 < level < SATURATED_LEVEL:
             return blank  # a sensor has noise, except where it clips
-        if not any(_identical(pixels, recent) for recent in self._recent):
+        # With nothing to compare them with, a live camera's first pictures could be frozen ones.
+        self._pictures += 1
+        is_proven = not frame.live or self._pictures > REMEMBERED
+        is_overdue = is_proven and frame.captured_ns - self._changed_ns >= self._timeout_ns
+        is_new = not any(_identical(pixels, recent) for recent in self._recent)
+        if is_new or (is_overdue and (level or 0) >= SATURATED_LEVEL):
             self._recent.append(pixels)
             self._changed_ns = frame.captured_ns
-            return frame
-        if frame.captured_ns - self._changed_ns < self._timeout_ns or (level or 0) >= SATURATED_LEVEL:
+            return frame if is_proven else Alive()
+        if not is_overdue:
             return Alive()
         return CameraFault("camera-frozen", "the camera keeps repeating the same picture") if level is None else blank
 

@@ -51,4 +51,4 @@ class CameraConfig(Struct, frozen=True, forbid_unknown_fields=True, omit_default
 
     def anchored(self, folder: Path) -> "CameraConfig":
         """Start a relative source at `folder`. Links are kept, since a replugged camera moves behind its link."""
-        return replace(self, source=str(folder / self.path))
+        return replace(self, source=str(folder / self.path.expanduser()))

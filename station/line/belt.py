@@ -39,7 +39,8 @@ def looks_of(pixels: Pixels, cell_px: int) -> Looks:
     fine = thumbnail(pixels, fine_px)
     detail = cv2.convertScaleAbs(cv2.absdiff(fine, cv2.blur(fine, (3, 3))), alpha=4)
     shade, roughness = (thumbnail(plane, cell_px // fine_px) for plane in (fine, detail))
-    return np.log(np.array([shade, cv2.medianBlur(roughness, 3)], np.float32) + _OFFSETS)
+    looks: Looks = np.log(np.array([shade, cv2.medianBlur(roughness, 3)], np.float32) + _OFFSETS)
+    return looks
 
 
 def grown(cells: Cells, steps: int = 1) -> Cells:
@@ -147,7 +148,7 @@ def _texture_limit(looks: Looks, cells: Cells, fraction: float, factor: float) -
     """From how far these cells lie from the mean of those around them."""
     weight = cells.astype(np.float32)
     sums = np.array([cv2.blur(plane, (15, 15))[cells] for plane in (*(looks * weight), weight)])
-    limit = factor * _quantile(np.abs(looks[:, cells] - sums[:2] / sums[2]), fraction)
+    limit: Looks = factor * _quantile(np.abs(looks[:, cells] - sums[:2] / sums[2]), fraction)
     limit[1] = np.maximum(limit[1], 2 * limit[0])  # a slat's edges make cells rough or not, as they happen to fall
     return np.clip(limit, LEAST_LIMIT, MOST_LIMIT)
 

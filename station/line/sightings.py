@@ -41,7 +41,8 @@ class Lump(NamedTuple):
         return complex(self.left + self.right - 1, self.top + self.bottom - 1) / 2
 
     def joined(self, other: "Lump") -> "Lump":
-        return Lump(*map(min, self[:2], other[:2]), *map(max, self[2:4], other[2:4]), self.area + other.area)
+        (left, top), (right, bottom) = map(min, self[:2], other[:2]), map(max, self[2:4], other[2:4])
+        return Lump(left, top, right, bottom, self.area + other.area)
 
     def is_cut(self, shape: tuple[int, ...]) -> bool:
         return self.left == 0 or self.top == 0 or self.right == shape[1] or self.bottom == shape[0]
@@ -60,14 +61,14 @@ class Spotter:
         by_frame = math.ceil(math.log2(reference.size / MOST_CELLS) / 2)
         self.cell_px: int = 2 ** max(by_part, by_frame, 1)
         self.shape = reference.shape
-        self._first_cell = (self.cell_px - 1) * (0.5 + 0.5j)
+        self._first_cell: complex = (self.cell_px - 1) * (0.5 + 0.5j)
         centre = (complex(*root.centre) - self._first_cell) / self.cell_px
         looks, half = looks_of(reference, self.cell_px), size / self.cell_px / 2
         rows, columns = np.indices(looks.shape[1:])
         box = (np.abs(columns - centre.real) <= half.real) & (np.abs(rows - centre.imag) <= half.imag)
         self._taught_belt = TaughtBelt(looks, box)
         self._likeness = Likeness(looks, self._taught_belt.footprint, centre, angles_deg)
-        self.part_size_px = self._likeness.size * self.cell_px
+        self.part_size_px: complex = self._likeness.size * self.cell_px
         self.belt: Belt | None = None
 
     def spot(self, pixels: Pixels) -> list[Sighting]:

@@ -118,7 +118,7 @@ class VisionTrigger:
         return list(pairs.items())
 
     def _may_follow(self, track: Track, sighting: Sighting, near_px: float) -> bool:
-        """A part takes on no lump's doubtful past while it has room to make its own, nor the trigger of the one ahead."""
+        """A part takes on no lump's doubtful past while it has room to make its own, and no spent trigger."""
         if sighting.kind == "part" != track.last.kind and abs(sighting.centre - self._set_point) > near_px:
             return False
         return not track.triggered or track.ahead(track.last.centre, sighting.centre) < near_px

@@ -2,7 +2,7 @@
 
 import os
 import time
-from itertools import islice
+from itertools import groupby, islice
 
 import numpy as np
 import pytest
@@ -13,9 +13,7 @@ from station.camera.correction import to_frame
 from station.camera.picture import Picture, SourceError
 from station.camera.pipe import pipe_pictures
 from station.camera.screening import Screen, shows_colour_bars
-from station.camera.wire import Alive
 from station.config.camera import CameraConfig
-from station.records.frame import CameraFault, Frame
 from station.sim.boards import small_board
 from station.sim.render import empty_belt, render
 from tests.support.moving_belt import as_frame
@@ -67,21 +65,29 @@ def test_parts_belts_and_falling_light_are_not_colour_bars():
     assert not any(map(shows_colour_bars, (render(small_board(), 0).pixels, empty_belt(small_board(), 0), ramp)))
 
 
-@pytest.mark.parametrize(
-    ("level", "first", "later"), [(29, CameraFault, CameraFault), (0, Frame, CameraFault), (255, Frame, Alive)]
-)
-def test_a_blue_or_black_screen_is_no_signal_but_a_backlight_is_not(level, first, later):
+def screened(pictures, live=True):
+    """What came of each, with runs of the same outcome given once."""
     screen = Screen(timeout_ns=10**9)
-    outcomes = [screen.admit(as_frame(np.full((48, 64), level, np.uint8), number)) for number in range(40)]
-    assert (type(outcomes[0]), type(outcomes[-1])) == (first, later)
-    assert {outcome.code for outcome in outcomes if isinstance(outcome, CameraFault)} <= {"camera-no-signal"}
+    outcomes = (screen.admit(as_frame(pixels, number, live)) for number, pixels in enumerate(pictures))
+    return [name for name, _ in groupby(getattr(outcome, "code", type(outcome).__name__) for outcome in outcomes)]
+
+
+@pytest.mark.parametrize(
+    ("level", "outcomes"),
+    [(29, ["camera-no-signal"]), (0, ["Alive", "camera-no-signal"]), (255, ["Alive", "Frame", "Alive"])],
+)
+def test_a_blue_or_black_screen_is_no_signal_but_a_backlight_is_not(level, outcomes):
+    assert screened([np.full((48, 64), level, np.uint8)] * 40) == outcomes
+
+
+def test_a_camera_that_is_frozen_from_the_start_gives_no_frame(pictures):
+    assert screened(pictures[:2] * 20 + pictures[2:]) == ["Alive", "camera-frozen", "Frame"]
 
 
 def test_one_changed_pixel_makes_a_new_frame(pictures):
-    screen, changed = Screen(timeout_ns=10**9), pictures[0].copy()
+    changed = pictures[0].copy()
     changed[0, 0] ^= 1
-    admitted = [screen.admit(as_frame(pixels, 0)) for pixels in (pictures[0], changed, pictures[0], changed)]
-    assert list(map(type, admitted)) == [Frame, Frame, Alive, Alive]
+    assert screened([pictures[0], pictures[0], changed, pictures[0]], live=False) == ["Frame", "Alive"] * 2
 
 
 @pytest.mark.parametrize(

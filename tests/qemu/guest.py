@@ -17,7 +17,7 @@ class Guest:
             -accel tcg -cpu Nehalem -smp 2 -m 2G -nic none -display none -vga none -no-reboot
             -drive file={build}/disk.img,format=raw,if=virtio,snapshot=on -kernel {kernel} -initrd {initrd}
             -serial file:{folder}/console.log -qmp unix:{folder}/qmp,server=on,wait=off
-            -virtfs local,path={folder},mount_tag=host,security_model=none,readonly=on
+            -virtfs local,path={folder},mount_tag=host,security_model=none
             -device virtio-serial -chardev socket,id=agent,path={folder}/agent,server=on,wait=off
             -device virtserialport,chardev=agent,name=agent -device qemu-xhci
         """.split()
