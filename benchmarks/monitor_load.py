@@ -45,6 +45,7 @@ def load(line, local_browsers):
 
         yield keep_training
         served.process.stop()
+        served.process.log.unlink()  # the next monitor has another address
         set_browser_policy(os.SCHED_OTHER)
 
 

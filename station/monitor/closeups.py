@@ -14,7 +14,8 @@ from station.vision.regions import outline
 View = Literal["part", "reference", "heat"]
 
 CLOSEUP_PX = 400
-MARGIN = 1.5
+ASPECT = 2  # the page trims the sides to fit, which must not cut into the component
+MARGIN = 1.4
 MIN_WINDOW_PX = 48
 OUTLINE_BGR = (255, 179, 77)
 
@@ -31,15 +32,16 @@ def closeup(picture: Picture, view: View, part: Part, inspection: Inspection, na
     window_px = max(MIN_WINDOW_PX, MARGIN * max(component.bounds[2:]) + 2 * (0 if finding.x is None else shift_px))
     side_px = max(CLOSEUP_PX, round(window_px))
     step = window_px / side_px
-    left, top = np.subtract(component.centre, step * (side_px - 1) / 2)
+    size = (ASPECT * side_px, side_px)
+    left, top = component.centre - step * np.subtract(size, 1) / 2
     to_reference = np.array([[step, 0, left], [0, step, top], [0, 0, 1]])
     matrix = to_reference[:2] if view == "reference" else to_frame @ to_reference
-    window = cv2.warpAffine(picture, matrix, (side_px, side_px), flags=cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP)
+    window = cv2.warpAffine(picture, matrix, size, flags=cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP)
     window = cv2.cvtColor(window, cv2.COLOR_GRAY2BGR) if window.ndim == 2 else window
     taught = outline(component, Finding(name, "ok", 0, *component.centre, 0, 1))
     points = ((taught - (left, top)) / step).round().astype(np.int32)
     cv2.polylines(window, [points], True, OUTLINE_BGR, 2 * side_px // CLOSEUP_PX, cv2.LINE_AA)
-    return encode_jpeg(cast(Picture, window), CLOSEUP_PX)
+    return encode_jpeg(cast(Picture, window), ASPECT * CLOSEUP_PX)
 
 
 def _to_frame(component: Component, finding: Finding) -> NDArray[np.float64]:

@@ -134,10 +134,12 @@ def _order(part: Brief) -> tuple[datetime, int]:
 
 
 def _trends(samples: list[Sample]) -> list[Trend]:
+    """Those most often over their limit come first, since a large part's do not all fit on the screen."""
     scores = np.array([sample.scores for sample in samples])
     starts = np.linspace(0, len(scores), min(len(scores), TREND_POINTS), endpoint=False).astype(int)
     within = scores <= 1
     with np.errstate(invalid="ignore"):
         typical = np.add.reduceat(np.where(within, scores, 0), starts) / np.add.reduceat(within, starts, dtype=int)
     worst = np.fmax.reduceat(scores, starts)
-    return list(map(Trend, samples[0].names, typical.T.round(2).tolist(), worst.T.round(3).tolist()))
+    trends = map(Trend, samples[0].names, typical.T.round(2).tolist(), worst.T.round(3).tolist())
+    return sorted(trends, key=lambda trend: -sum(score > 1 for score in trend.worst))

@@ -2,10 +2,10 @@
 
 import asyncio
 import os
+import signal
 import socket
 import sys
 from collections.abc import Callable
-from contextlib import suppress
 from operator import attrgetter
 from pathlib import Path
 
@@ -31,8 +31,7 @@ def serve(config_file: Path, port: int | None, on_listening: Callable[[str], Non
         _give_way()
         host = "127.0.0.1" if settings.host in ("0.0.0.0", "::") else settings.host
         on_listening(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/")
-        with suppress(KeyboardInterrupt):
-            asyncio.run(_run(configs, listener))
+        asyncio.run(_run(configs, listener))
 
 
 def _load_configs(config_file: Path) -> list[StationConfig]:
@@ -77,6 +76,9 @@ async def _run(configs: list[StationConfig], listener: socket.socket) -> None:
             ws_per_message_deflate=False,
         )
     )
+    # uvicorn raises the signal again as it ends, which would leave a trainer running.
+    for ending in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(ending, server.handle_exit)
     # A monitor that has stopped following a station must end, so that systemd starts a sound one.
     tasks = map(asyncio.create_task, (server.serve([listener]), *(each.run() for each in stations)))
     finished, _ = await asyncio.wait(list(tasks), return_when=asyncio.FIRST_COMPLETED)

@@ -3,7 +3,9 @@ import re
 import signal
 from urllib.parse import urlsplit
 
+import pytest
 from playwright.sync_api import expect
+from websockets.sync.client import connect
 
 from station.sim.assembly import Defect
 from tests.monitor.served import API, PASSWORD, Served
@@ -34,7 +36,7 @@ def test_a_defect_appears_with_the_right_component(page, served):
     expect(page.locator(".held .reason")).to_have_text(served.line.result(tag).reason)
     expect(page.locator(".held .reason")).to_contain_text("r1")
     for picture in ("This part", "Good reference", "Heat map"):
-        expect(page.locator(".held").get_by_alt_text(picture)).to_have_js_property("naturalWidth", 400)
+        expect(page.locator(".held").get_by_alt_text(picture)).to_have_js_property("naturalHeight", 400)
     expect(page.locator(".pareto-row .name")).to_have_text(["r1"])
     expect(page.locator(".trend", has_text="r1").locator(".over")).to_have_attribute("d", re.compile("M"))
 
@@ -81,6 +83,19 @@ def test_a_silent_monitor_is_not_taken_for_a_passing_line(page, served):
     expect(verdict(page)).not_to_have_text("OFFLINE")
 
 
+def test_nothing_queues_for_a_stalled_browser(page, served):
+    open_line(page, served)
+    with connect(f"ws://{served.address}{API}/live/now", proxy=None) as stalled:
+        stalled.recv()
+        for _ in range(3):
+            last = served.line.result(served.line.present(Defect("r1", "missing")).tag)
+        expect(page.locator(".rejects h2")).to_contain_text(last.tag)
+        with pytest.raises(TimeoutError):
+            stalled.recv(0)
+        stalled.send("")
+        assert json.loads(stalled.recv())["last"]["tag"] == last.tag
+
+
 def test_a_killed_station_is_reported_and_the_gap_is_filled(page, line):
     served = Served(line)
     open_line(page, served)
@@ -102,7 +117,7 @@ def test_a_killed_station_is_reported_and_the_gap_is_filled(page, line):
     expect(page.locator(".rejects h2")).to_contain_text(missed)
     expect(verdict(page)).to_have_text("READY")
 
-    served.process.stop()
+    assert served.process.stop() == 0
     missed = line.present(Defect("u1", "missing")).tag
     line.launch("monitor", "--port", str(urlsplit(served.url).port))
     expect(page.locator(".rejects h2")).to_contain_text(missed)

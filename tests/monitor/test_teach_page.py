@@ -152,6 +152,35 @@ def draft(served):
     return f"{API}/drafts/{served.json('POST', f'{API}/drafts', {'model': sha256}, token)}", token
 
 
+def test_edits_keep_the_tree_whole(page, served, draft):
+    url, _ = draft
+    page.goto(f"{served.url}#/0/teach/{url.split('/')[-1]}/boxes")
+    page.locator(".tree").get_by_text("board").click()
+    page.get_by_label("Name", exact=True).fill("pcb")
+    page.get_by_label("Name", exact=True).press("Enter")
+    sign_in(page, PASSWORD)
+    page.locator(".tree").get_by_text("r1").click()
+    page.get_by_role("button", name="Delete").click()
+    page.locator(".tree").get_by_text("u1").click()
+    page.get_by_label("Shape").select_option("Ellipse")
+    page.get_by_label("Tolerance, ± px").fill("2.5")
+    page.get_by_role("button", name="Ignore area").click()
+    x, y, width, height = BOXES["u1"]
+    drag(page, (x + 9.5, y + 9.5), (x + 19.5, y + 21.5))
+    page.keyboard.press("ArrowRight")
+
+    def saved():
+        return {each.pop("name"): each for each in served.json("GET", url)["components"]}
+
+    wait_until(lambda: saved()["u1"]["box"] == [x + 1, y, width, height])
+    assert {name: each.get("parent") for name, each in saved().items()} == {"pcb": None} | dict.fromkeys(
+        ("u1", "c1", "x1"), "pcb"
+    )
+    u1 = saved()["u1"]
+    assert (u1["shape"], u1["tolerance"]) == ("ellipse", {"shift_px": 2.5})
+    assert u1["ignore"] == [{"box": [x + 11, y + 10, 10, 12]}]
+
+
 def test_training_is_one_at_a_time_and_can_be_cancelled(served, draft):
     url, token = draft
     served.json("POST", f"{url}/training", token=token)

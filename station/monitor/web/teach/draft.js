@@ -15,7 +15,8 @@ export async function openDraft(url) {
     save() {
       const { name, reference, components, false_reject_rate, roles, placed } = draft;
       const edits = { name, reference, components, false_reject_rate, roles, placed };
-      const saved = saving.then(() => change("PUT", url, edits));
+      const saved = saving.then(() => change("PUT", url, edits))
+        .catch((error) => Promise.reject(new Error(`The change is not saved. ${error.message}`)));
       saving = saved.catch(() => {});
       return saved;
     },
