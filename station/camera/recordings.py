@@ -7,13 +7,14 @@ from typing import cast
 import cv2
 
 from station.camera.picture import Picture, Pictures, SourceError
-from station.errors import ImageError
+from station.errors import ImageError, file_errors
 from station.records.frame import CameraFault
 from station.records.photo import Pixels
 from station.store.geometry_file import read_geometry
 from station.store.images import IMAGE_SUFFIXES, list_images, monochrome, read_image
 
 DEFAULT_FPS = 30.0
+MOST_KEPT_BYTES = 48 << 20
 # Lateness up to this is made good, as a camera's buffers would. After a longer stall the pace starts afresh.
 CATCH_UP_NS = 100_000_000
 
@@ -33,14 +34,35 @@ class Pace:
         return self._due_ns
 
 
+class DecodedImages:
+    """Decoding costs several times the rest of capture, so a folder's first images are kept from lap to lap."""
+
+    def __init__(self, bit_depth: int) -> None:
+        self._bit_depth = bit_depth
+        self._kept: dict[Path, tuple[tuple[int, int, int], Pixels]] = {}
+        self._kept_bytes = 0
+
+    def read(self, path: Path) -> Pixels:
+        with file_errors(path, ImageError):
+            status = path.stat()
+        version = status.st_ino, status.st_ctime_ns, status.st_size
+        kept_version, pixels = self._kept.get(path, (None, None))
+        if pixels is None or kept_version != version:
+            pixels = read_image(path, self._bit_depth)
+            if self._kept_bytes + pixels.size <= MOST_KEPT_BYTES:
+                self._kept[path] = version, pixels
+                self._kept_bytes += pixels.size
+        return pixels
+
+
 def folder_pictures(folder: Path, fps: float | None, bit_depth: int) -> Pictures:
     """The folder is listed again on each lap. An unreadable image is a fault for its own turn only."""
-    pace = Pace(fps or DEFAULT_FPS)
+    pace, images = Pace(fps or DEFAULT_FPS), DecodedImages(bit_depth)
     while paths := list_images(folder):
         geometry = read_geometry(folder)
         for path in paths:
             try:
-                luma = read_image(path, bit_depth)
+                luma = images.read(path)
             except ImageError as error:
                 pace.wait()
                 yield CameraFault("camera-lost", str(error))

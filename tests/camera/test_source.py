@@ -91,6 +91,13 @@ def test_a_bad_source_is_named(watch, folder, name, code, words):
     assert words in watch(folder.parent / name, roi=(40, 0, 32, 32)).until_fault(code)
 
 
+def test_a_replaced_image_is_read_again(watch, folder, pictures):
+    camera = watch(folder)
+    camera.take(6)
+    cv2.imwrite(str(folder / "0.png"), ~pictures[0])
+    wait_until(lambda: any(np.array_equal(frame.pixels, ~pictures[0]) for frame in camera.take(5)))
+
+
 def test_a_damaged_image_does_not_stop_the_rest(watch, folder):
     (folder / "1.png").write_bytes((folder / "1.png").read_bytes()[:100])
     assert [frame.name for frame in watch(folder).take(5)] == ["0.png", "2.png", "3.png", "4.png", "0.png"]
