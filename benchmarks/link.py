@@ -36,6 +36,7 @@ def pulses(folder, model_file, parts):
             module.inputs = 0
             due += [edge + DELAY_MS / 1000] if line.result(str(seq)).verdict == "pass" else []
         time.sleep(DELAY_MS / 1000 + 0.2)
+        print(line.wait_status(bool).counters)
     late_ms = [1000 * (at - wanted) for at, wanted in zip(module.pulse_times(0), due, strict=True)]
     least, median, p99 = np.percentile(late_ms, [0, 50, 99])
     print(
