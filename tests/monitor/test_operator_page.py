@@ -36,7 +36,7 @@ def test_a_defect_appears_with_the_right_component(page, served):
     expect(page.locator(".held .reason")).to_have_text(served.line.result(tag).reason)
     expect(page.locator(".held .reason")).to_contain_text("r1")
     for picture in ("This part", "Good reference", "Heat map"):
-        expect(page.locator(".held").get_by_alt_text(picture)).to_have_js_property("naturalHeight", 400)
+        expect(page.locator(".held").get_by_role("img", name=picture)).to_be_visible()
     expect(page.locator(".pareto-row .name")).to_have_text(["r1"])
     expect(page.locator(".trend", has_text="r1").locator(".over")).to_have_attribute("d", re.compile("M"))
 

@@ -31,6 +31,16 @@ function label(name, points) {
 export const stillScene = (src, scene) =>
   h(".scene", h("img", { src, alt: "", loading: "lazy" }), fitOverlay(svg("svg", outlines(scene.boxes)), scene));
 
+/** For pictures that keep coming. As images, the browser would cache hundreds of megabytes of them. */
+export async function paint(canvas, blob) {
+  const bitmap = await createImageBitmap(blob);
+  if (canvas.width !== bitmap.width || canvas.height !== bitmap.height) {
+    Object.assign(canvas, { width: bitmap.width, height: bitmap.height });
+  }
+  canvas.getContext("2d").drawImage(bitmap, 0, 0);
+  bitmap.close();
+}
+
 /** The camera's picture as it comes. `onPicture` gets each picture's header. */
 export function liveScene(base, topic, signal, onPicture = () => {}) {
   const [canvas, overlay] = [h("canvas"), svg("svg")];
@@ -39,12 +49,7 @@ export function liveScene(base, topic, signal, onPicture = () => {}) {
   let staleTimer;
   follow(base, topic, signal, async (scene, jpeg) => {
     if (!scene) return markStale();
-    const bitmap = await createImageBitmap(new Blob([jpeg]));
-    if (canvas.width !== bitmap.width || canvas.height !== bitmap.height) {
-      Object.assign(canvas, { width: bitmap.width, height: bitmap.height });
-    }
-    canvas.getContext("2d").drawImage(bitmap, 0, 0);
-    bitmap.close();
+    await paint(canvas, new Blob([jpeg]));
     fill(fitOverlay(overlay, scene), outlines(scene.boxes));
     element.classList.remove("stale");
     clearTimeout(staleTimer);
