@@ -45,5 +45,6 @@ def test_units_are_valid_and_confined_but_let_numba_run(tmp_path, name):
     subprocess.run(["systemd-analyze", "security", "--offline=true", "--threshold=25", unit], check=True)
     settings = dict(line.split("=", 1) for line in text.splitlines() if "=" in line and not line.startswith("#"))
     assert (settings["Restart"], settings["StartLimitIntervalSec"]) == ("always", "0")
+    assert "AF_NETLINK" in settings["RestrictAddressFamilies"]
     assert "MemoryDenyWriteExecute" not in settings
     assert settings["Environment"] == f"NUMBA_CACHE_DIR=/var/cache/{settings['CacheDirectory']}"

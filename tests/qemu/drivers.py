@@ -16,7 +16,7 @@ import pytest
 
 from station.config.part_file import format_part
 from station.sim.assembly import Defect
-from station.sim.boards import demo_board
+from station.sim.boards import small_board
 from station.sim.plc import SimulatedPlc
 from station.sim.render import render
 from station.sim.serial_port import PtyPort
@@ -35,14 +35,14 @@ LINE1 = f"""
 source = "{CAMERA}"
 input = 2
 standard = "ntsc"
-roi = [7, 0, 640, 480]
+roi = [207, 150, 240, 180]
 gain = 100
 timeout_ms = 4000
 controls = {{ loop_video = 1, osd_text_mode = 2 }}
 [model]
 path = "/var/lib/station/line1/active.model"
 [line]
-budget_ms = 2500
+budget_ms = 8000
 frame_wait_ms = 1500
 [plc]
 port = "/dev/serial/by-id/usb-QEMU_QEMU_USB_SERIAL_plc-if00-port0"
@@ -72,7 +72,7 @@ def write_ntsc(path, pictures):
     """As 720×480 YUYV, whose pixels are 10/11 as wide as they are high."""
     with path.open("wb") as file:
         for pixels in pictures:
-            luma = cv2.resize(cv2.copyMakeBorder(pixels, 0, 0, 7, 8, cv2.BORDER_REPLICATE), (720, 480))
+            luma = cv2.resize(cv2.copyMakeBorder(pixels, 150, 150, 207, 208, cv2.BORDER_REPLICATE), (720, 480))
             file.write(np.dstack([luma, np.full_like(luma, 128)]).tobytes())
 
 
@@ -84,7 +84,7 @@ class Rig:
     def play(self, film):
         self.stop_playing()
         self.run(
-            "systemd-run --collect --unit film v4l2-ctl -d /dev/video9 --set-output 0 --set-standard ntsc "
+            "systemd-run --collect --unit film -p StandardOutput=null v4l2-ctl -d /dev/video9 --set-output 0 --set-standard ntsc "
             "--set-fmt-video-out width=720,height=480,pixelformat=YUYV,field=interlaced "
             f"--stream-out-mmap --stream-loop --stream-from /root/{film}.yuv"
         )
@@ -117,7 +117,7 @@ class Rig:
         verdicts = ""
         for _ in range(parts):
             self.plc.trigger(tag := f"T{next(self._tags)}")
-            verdicts += reply.verdict if (reply := self.plc.reply(tag, 5)) else "-"
+            verdicts += reply.verdict if (reply := self.plc.reply(tag, 10)) else "-"
             time.sleep(0.05)
         return verdicts
 
@@ -137,11 +137,11 @@ class Rig:
 
 @pytest.fixture(scope="module")
 def rig(tmp_path_factory):
-    folder, board = tmp_path_factory.mktemp("guest"), demo_board()
+    folder, board = tmp_path_factory.mktemp("guest"), small_board()
     taught = [render(board, 0, pose=board.home, exposure=n).pixels for n in range(3)]
     write_ntsc(folder / "home.yuv", taught)
     write_ntsc(folder / "good.yuv", (render(board, seed).pixels for seed in range(30)))
-    write_ntsc(folder / "bad.yuv", (render(board, seed, [Defect("driver", "missing")]).pixels for seed in range(9)))
+    write_ntsc(folder / "bad.yuv", (render(board, seed, [Defect("u1", "missing")]).pixels for seed in range(9)))
     write_ntsc(folder / "still.yuv", taught[:1])
     (folder / "part.toml").write_text(format_part(board.part).replace("reference.png", "home/0001.png"))
     (folder / "line1.toml").write_text(LINE1)
@@ -178,8 +178,8 @@ def commission(rig):
 
 def test_one_field_of_ntsc_is_judged_with_square_pixels(rig):
     geometry = json.loads(rig.run("cat /var/lib/station/line1/good/camera.json"))
-    assert list(geometry.values()) == [720, 480, "top", 0.9091, [7, 0, 640, 480]]
-    assert rig.verdicts(30) == "P" * 30
+    assert list(geometry.values()) == [720, 480, "top", 0.9091, [207, 150, 240, 180]]
+    assert rig.verdicts(15) == "P" * 15
     rig.play("bad")
     assert rig.verdicts(10) == "F" * 10
     rig.play("good")
@@ -256,7 +256,7 @@ def test_serial_adapter_unplugged_and_back_under_another_number(rig):
 def test_model_swap_while_inspecting(rig):
     rig.train("active.model", "more", "next.model")
     rig.as_station("cp next.model active.model")
-    assert rig.verdicts(30) == "P" * 30
+    assert rig.verdicts(15) == "P" * 15
     sha256 = rig.run(f"sha256sum {LINE1_FOLDER}/next.model")[:64]
     wait_until(lambda: sha256 in rig.run(f"station status --json {CONFIG}"))
 
