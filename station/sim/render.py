@@ -10,7 +10,7 @@ import numpy as np
 from station.records.photo import Photo, Pixels
 from station.sim.assembly import Assembly, Defect, DefectKind, Piece, Pose
 from station.sim.optics import BELT_LOOP_PX, STEADY, Conditions, belt, expose, patches
-from station.sim.sketch import Plane, Sprite
+from station.sim.sketch import Field, Plane, Sprite
 
 Flaws = Mapping[DefectKind, float | None]
 
@@ -80,6 +80,9 @@ def draw(
         random = np.random.default_rng((seed, 2, index))
         flaws = {defect.kind: defect.amount for defect in defects if defect.component == name}
         sprite = _choose_look(piece, flaws, (variants or {}).get(name), random)
+        spot = random.uniform(-0.25, 0.25, 2) * piece.component.bounds[2:]
+        if "blemish" in flaws:
+            sprite = _blemished(sprite, _in_view(spot, piece, assembly), flaws["blemish"] or PLAIN_BLEMISH_PX)
         if parent is None:
             arrival = _arrival(assembly, random)
             poses[name] = pose or arrival
@@ -111,7 +114,7 @@ def _seat(piece: Piece, nominal: Pose, flaws: Flaws, random: np.random.Generator
 
 
 def _choose_look(piece: Piece, flaws: Flaws, variant: int | None, random: np.random.Generator) -> Sprite:
-    usual, blemish_at = int(random.integers(len(piece.looks))), random.uniform(-0.25, 0.25, 2)
+    usual = int(random.integers(len(piece.looks)))
     sprite = piece.looks[usual if variant is None else variant]
     if "wrong" in flaws:
         if piece.wrong is None:
@@ -120,14 +123,22 @@ def _choose_look(piece: Piece, flaws: Flaws, variant: int | None, random: np.ran
     if "shade" in flaws:
         is_dark = sprite.grey.sum() < 90 * sprite.cover.sum()
         sprite = replace(sprite, grey=sprite.grey * np.float32(flaws["shade"] or (1.9 if is_dark else 0.5)))
-    if "blemish" in flaws:
-        x, y = (blemish_at * piece.component.bounds[2:]).tolist()
-        sprite = _blemished(sprite, x, y, flaws["blemish"] or PLAIN_BLEMISH_PX)
     return sprite
 
 
-def _blemished(sprite: Sprite, x: float, y: float, diameter_px: float) -> Sprite:
+def _in_view(spot: Field, piece: Piece, assembly: Assembly) -> Field:
+    """The nearest place on a piece where its children would not hide a blemish."""
+    size = np.array(piece.component.bounds[2:])
+    places = np.vstack([spot, np.random.default_rng(0).uniform(-0.4, 0.4, (400, 2)) * size])
+    for child in (other.component for other in assembly.pieces if other.component.parent == piece.component.name):
+        apart = np.abs(places + piece.component.centre - child.centre) - np.divide(child.bounds[2:], 2)
+        places = places[apart.max(axis=1) > PLAIN_BLEMISH_PX / 2]
+    return min(places, key=lambda place: math.dist(place, spot))
+
+
+def _blemished(sprite: Sprite, place: Field, diameter_px: float) -> Sprite:
     """A light chip on a dark surface, or a dark stain on a light one."""
+    x, y = place.tolist()
     ys, xs = ((np.arange(n, dtype=np.float32) - (n - 1) / 2) / sprite.texels_per_px for n in sprite.grey.shape)
     spot = np.clip((diameter_px / 2 - np.hypot(xs[None] - x, ys[:, None] - y)) / 1.5 + 0.5, 0, 1)
     grey = 200 if (sprite.grey * spot).sum() < 110 * spot.sum() else 25

@@ -68,7 +68,7 @@ def test_a_polygon_bounds_what_is_checked():
 
 
 def test_an_unchecked_component_only_locates(model):
-    on_the_board = marked("board", 0, 46, 230)
+    on_the_board = marked("board", -6, 48, 230)
     assert_fails(model, on_the_board, "board")
     assert_passes(teach(with_component(BOARD, "board", check=False)), on_the_board)
 
