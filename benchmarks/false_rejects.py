@@ -1,5 +1,7 @@
 """Do the limits deliver the part's false-reject rate on new parts, whatever the number of components and images?"""
 
+from typing import Annotated
+
 import cyclopts
 from scipy.stats import binomtest
 
@@ -7,6 +9,8 @@ from station.sim.boards import grid_board
 from station.sim.render import good_photos, reference, render
 from station.teach.training import train
 from station.vision.inspection import inspect
+
+Counts = Annotated[tuple[int, ...], cyclopts.Parameter(consume_multiple=True)]
 
 NEW_SEEDS = 100_000
 BAD_PARTS = 50
@@ -26,8 +30,8 @@ def trial(components, images, seed, parts):
 
 def main(
     *,
-    components: tuple[int, ...] = (1, 16, 100),
-    images: tuple[int, ...] = (10, 30, 100),
+    components: Counts = (1, 16, 100),
+    images: Counts = (10, 30, 100),
     seeds: int = 4,
     parts: int = 1000,
 ):

@@ -133,7 +133,7 @@ def _in_view(spot: Field, piece: Piece, assembly: Assembly) -> Field:
     for child in (other.component for other in assembly.pieces if other.component.parent == piece.component.name):
         apart = np.abs(places + piece.component.centre - child.centre) - np.divide(child.bounds[2:], 2)
         places = places[apart.max(axis=1) > PLAIN_BLEMISH_PX / 2]
-    return min(places, key=lambda place: math.dist(place, spot))
+    return np.asarray(min(places, key=lambda place: math.dist(place, spot)))
 
 
 def _blemished(sprite: Sprite, place: Field, diameter_px: float) -> Sprite:
