@@ -1,8 +1,10 @@
 import hashlib
 import json
+import math
 import os
 import tracemalloc
 from contextlib import suppress
+from random import Random
 
 import numpy as np
 import pytest
@@ -144,22 +146,21 @@ def test_a_wrong_manifest_gives_a_model_or_a_message(data, draws):
         decode_model(resealed(data, change), "a.model").self_test()
 
 
-@settings(max_examples=300)
-@given(st.data())
-def test_wrong_numbers_in_the_arrays_cannot_crash_the_kernels(data, draws):
-    def change(manifest, payload):
-        arrays, offset = [], 0
-        for entry in manifest["arrays"]:
-            arrays.append(np.frombuffer(payload, entry["dtype"], int(np.prod(entry["shape"])), offset))
-            offset += arrays[-1].nbytes
-        array = draws.draw(st.sampled_from([array for array in arrays if array.size]))
-        odd = [0, -1, 3, 100, -100, 2**30, -(2**30)] + (
-            [np.nan, np.inf, 1e30, 1e-30] if array.dtype.kind == "f" else []
-        )
-        with np.errstate(over="ignore"):
-            array[draws.draw(st.integers(0, array.size - 1))] = np.array(draws.draw(st.sampled_from(odd))).astype(
-                array.dtype
-            )
+ODD_NUMBERS = [
+    *(np.int64(value) for value in (0, -1, 1, 3, 100, -100, 2**15, 2**31, 2**62, -(2**62))),
+    *(kind(value) for kind in (np.float32, np.float64) for value in (np.nan, np.inf, 1e30, -1e30, 1e-30, 1e4, -1)),
+]
 
-    with suppress(ModelError):
+
+@settings(max_examples=400)
+@given(st.integers().map(Random))
+def test_wrong_numbers_in_the_arrays_cannot_crash_the_kernels(data, random):
+    def change(manifest, payload):
+        sizes = [np.dtype(entry["dtype"]).itemsize * math.prod(entry["shape"]) for entry in manifest["arrays"]]
+        number = random.choice(ODD_NUMBERS)
+        array = random.choice([place for place, size in enumerate(sizes) if size >= number.nbytes])
+        at = sum(sizes[:array]) + random.randrange(sizes[array] // number.nbytes) * number.nbytes
+        payload[at : at + number.nbytes] = number.tobytes()
+
+    with suppress(ModelError), np.errstate(all="ignore"):
         decode_model(resealed(data, change), "a.model").self_test()
