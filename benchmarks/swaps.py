@@ -24,6 +24,7 @@ from station.store.model_file import encode_model, load_model
 
 BUDGET_MS = 100
 PROGRAMS = 2000
+CONTROL_S = 30
 
 
 def good_models(file):
@@ -86,6 +87,17 @@ def run_parts(line, parts_per_s, stop):
     return {tag: line.plc.reply(tag, 1) for tag in tags}
 
 
+def control(line, parts_per_s, pool):
+    """The same line with no swaps, which shows what a busy machine loses by itself."""
+    stop = Event()
+    parts = pool.submit(run_parts, line, parts_per_s, stop)
+    time.sleep(CONTROL_S)
+    stop.set()
+    replies = parts.result().values()
+    spoilt = sum(not reply or reply.verdict == "E" or reply.latency_ms > BUDGET_MS for reply in replies)
+    print(f"with no swaps: {spoilt} of {len(replies)} parts unanswered, late or error")
+
+
 def change_over(line, goods, count):
     """Milliseconds from the request to the reply that says ready, among PROGRAMS program files."""
     folder = line.config.model.programs
@@ -138,6 +150,7 @@ def main(*, swaps: int = 200, parts_per_s: float = 30, fps: float = 100, small: 
             time.sleep(1)
             with History(line.config.history.path) as history:
                 results = [stored.result for stored in history.search(Query())]
+            control(line, parts_per_s, pool)
             changeovers_ms = list(change_over(line, goods, 100))
             lost_s = list(lost_to_kills(line, parts_per_s, pool, 10))
     sound = {hashlib.sha256(data).hexdigest() for data in (file.data, *goods)}
