@@ -50,11 +50,12 @@ class LivePictures:
             with subscribe(self._address, kinds, backlog=4) as blocking:
                 socket = zmq.asyncio.Socket.from_socket(blocking)
                 while topic.viewers:
+                    shown = topic.message
                     if await socket.poll(DARK_AFTER_MS):
                         await show(await _newest(socket))
                     else:
                         topic.publish(None)
-                    await asyncio.sleep(SPACING_S)
+                    await asyncio.sleep(0 if topic.message is shown else SPACING_S)
                 socket.close()
 
     async def _show_picture(self, frame: Frame) -> None:

@@ -141,5 +141,5 @@ def _trends(samples: list[Sample]) -> list[Trend]:
     with np.errstate(invalid="ignore"):
         typical = np.add.reduceat(np.where(within, scores, 0), starts) / np.add.reduceat(within, starts, dtype=int)
     worst = np.fmax.reduceat(scores, starts)
-    trends = map(Trend, samples[0].names, typical.T.round(2).tolist(), worst.T.round(3).tolist())
-    return sorted(trends, key=lambda trend: -sum(score > 1 for score in trend.worst))
+    trends = list(map(Trend, samples[0].names, typical.T.round(2).tolist(), worst.T.round(3).tolist()))
+    return [trends[index] for index in np.argsort(-(scores > 1).sum(axis=0), kind="stable")]

@@ -1,4 +1,4 @@
-// A picture with component outlines over it. A failed one is crossed out and named, as well as red.
+// A picture with component outlines over it. The blamed one is crossed out and named; other failures are dashed.
 
 import { fill, h, svg } from "../dom.js";
 import { follow } from "../live.js";
