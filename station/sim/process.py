@@ -1,5 +1,6 @@
 """A `station` command running beside the simulator, as a service manager would run it."""
 
+import ctypes
 import os
 import re
 import signal
@@ -7,22 +8,35 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
+from station.camera.capture import PR_SET_PDEATHSIG
 from station.errors import StationError
 
 STOP_TIMEOUT_S = 15
 
+# A daemon that outlived a killed simulator would reopen its pty's number, by then some other program's terminal.
+_end_with_parent = partial(ctypes.CDLL(None).prctl, PR_SET_PDEATHSIG, int(signal.SIGKILL))
+
 
 class StationProcess:
-    """Standard output and error are added to `log`. The command and its children form one process group."""
+    """Standard output and error are added to `log`. The command and its children form one process group.
+
+    It is killed if the thread that started it ends.
+    """
 
     def __init__(self, log: Path, *arguments: str | Path) -> None:
         self.log, self._name = log, arguments[0]
         with log.open("ab") as stream:
             command = [sys.executable, "-m", "station", *arguments]
             self._process = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=stream, stderr=stream, process_group=0
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=stream,
+                stderr=stream,
+                process_group=0,
+                preexec_fn=_end_with_parent,
             )
         self.pid = self._process.pid
 

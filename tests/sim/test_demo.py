@@ -1,6 +1,12 @@
 import re
 import signal
+import subprocess
+import sys
+from contextlib import suppress
+from subprocess import PIPE
 from urllib.request import ProxyHandler, build_opener
+
+import psutil
 
 from station.sim.assembly import Defect
 from station.sim.line import Outcome
@@ -58,3 +64,22 @@ def test_the_tally_counts_each_outcome_once():
             tally.add(Outcome("1", defects, {}, verdict and Reply(verdict, 0, 5, 0)), None)
     assert (tally.good_passed, tally.false_rejects, tally.escapes, tally.bad_rejected, tally.errors) == (1, 2, 1, 2, 4)
     assert tally.parts == 10
+
+
+def test_a_killed_simulator_leaves_no_daemon_running(tmp_path, model_file):
+    script = """
+import sys
+from pathlib import Path
+from station.sim.boards import small_board
+from station.sim.line import SimulatedLine
+line = SimulatedLine(Path(sys.argv[1]), small_board(), Path(sys.argv[2]), {})
+line.start()
+line.wait_ready()
+print(line.station.pid, flush=True)
+input()
+"""
+    with subprocess.Popen([sys.executable, "-c", script, tmp_path, model_file], stdin=PIPE, stdout=PIPE) as simulator:
+        daemon = psutil.Process(int(simulator.stdout.readline()))
+        simulator.kill()
+    with suppress(psutil.NoSuchProcess):
+        wait_until(lambda: daemon.status() == psutil.STATUS_ZOMBIE)
