@@ -7,8 +7,8 @@ import numpy as np
 from station.config.part import Component, Part
 from station.errors import TrainingError
 from station.records.photo import Photo
-from station.teach.templates import coefficient_mask, gradients, grid_shape, norms, search_levels
 from station.teach.priors import drawn_pose
+from station.teach.templates import coefficient_mask, gradients, grid_shape, norms, search_levels
 from station.vision.pyramid import Pyramid, patch_at, pyramid_of
 from station.vision.regions import mask_of
 

@@ -6,24 +6,24 @@ from dataclasses import dataclass
 import numpy as np
 
 from station.config.part import Component
-from station.teach.alignment import Indices
+from station.teach.alignment import registration
+from station.teach.finder import Indices
 from station.teach.local import LocalExamples, local_examples
 from station.teach.pca import pca_grid, samples_at
 from station.teach.sightings import Sightings
 from station.teach.variants import split_variants
 from station.vision.pose import FRAME, Pose, as_pose, compose
 from station.vision.pyramid import Floats, Pyramid
-from station.vision.regions import Mask, mask_of
+from station.vision.regions import Mask
 
 MOST_POOLED = 400  # examples; more twins add time and no knowledge
-LEAST_OWN_SHARE = 0.1
 
 
 @dataclass(frozen=True)
 class Appearance:
     frames: dict[str, Pose]  # for each component that shares it
     level: int
-    whole: Mask
+    steering: Mask
     judged: Mask
     images: Indices  # for each example
     variants: Indices
@@ -39,7 +39,7 @@ def original(component: Component, components: dict[str, Component]) -> str:
 def gather_appearance(first: Sightings, twins: Sequence[Sightings], pyramids: Sequence[Pyramid]) -> Appearance:
     component, members = first.component, [first, *twins]
     frames = {component.name: FRAME} | {
-        twin.component.name: first.aligner.registration(first.found, twin.found.poses) for twin in twins
+        twin.component.name: registration(first.finder, first.found, twin.found.poses) for twin in twins
     }
     views = [
         (image, compose(as_pose(pose), frames[member.component.name]))
@@ -51,12 +51,10 @@ def gather_appearance(first: Sightings, twins: Sequence[Sightings], pyramids: Se
             views[index]
             for index in np.random.default_rng(0).choice(len(views), max(MOST_POOLED, len(pyramids)), replace=False)
         ]
-    level, whole = pca_grid(component)
-    judged = mask_of(component, whole.shape, 2**level, first.children)
-    if judged.sum() < max(LEAST_OWN_SHARE * whole.sum(), 8):
-        judged = whole
-    samples = np.stack([samples_at(pyramids[image], level, pose, whole.shape) for image, pose in views])
+    level, judged = pca_grid(component, first.children)
+    steering = judged if first.stands_alone else pca_grid(component)[1]
+    samples = np.stack([samples_at(pyramids[image], level, pose, judged.shape) for image, pose in views])
     variants = split_variants(samples, judged, np.zeros(len(views), np.int64) if twins else first.found.looks)
     checked = any(member.component.check for member in members)
     scales = local_examples(component, first.children, pyramids, views) if checked else []
-    return Appearance(frames, level, whole, judged, np.array([image for image, _ in views]), variants, samples, scales)
+    return Appearance(frames, level, steering, judged, np.array([image for image, _ in views]), variants, samples, scales)

@@ -6,8 +6,8 @@ import numpy as np
 
 from station.config.part import Part, Tolerance
 from station.teach import priors
-from station.teach.alignment import Indices, fit_looks
 from station.teach.appearances import Appearance
+from station.teach.finder import Indices, fit_looks
 from station.teach.local import pack_local
 from station.teach.pca import pack_pca
 from station.teach.sightings import Sightings
@@ -17,15 +17,12 @@ from station.vision.appearance.local import LOCAL
 from station.vision.locator.search import Table
 from station.vision.tables import NODE, Tables
 
-# What the templates without the children must keep, in L / N and of the coefficients, to find a parent alone.
-BARE_RATIO, BARE_SHARE = 0.8, 0.2
-
 
 def _prior(seen: Sightings) -> np.void:
     """From every image: where to look is no limit on quality."""
     if seen.component.parent is None:
         return priors.root_prior(seen.component, *priors.learned_root_range(seen.component, seen.local_poses))
-    return priors.learned_child_prior(seen.component, seen.aligner.prior, seen.local_poses)
+    return priors.learned_child_prior(seen.component, seen.finder.prior, seen.local_poses)
 
 
 def _play_px(seen: Sightings, prior: np.void) -> float:
@@ -37,14 +34,13 @@ def _play_px(seen: Sightings, prior: np.void) -> float:
 
 
 def _templates(node: np.void, seen: Sightings, images: Indices, weights: Packer) -> Table:
-    groups = [images[group] for group in seen.found.take(images).groups()]
-    table = fit_looks(seen.component, seen.search_patches, groups, weights)
-    node["looks"], node["depth"], node["by_edges"] = len(groups), len(seen.search_patches), seen.by_edges
-    if seen.children:
-        bare = fit_looks(seen.component, seen.search_patches, [images], weights, seen.children)
-        node["bare"] = bare["usual"].min() > BARE_RATIO and bare["count"][0] > BARE_SHARE * table["count"][0]
-        return np.concatenate([table, bare]) if node["bare"] else table
-    return table
+    groups = seen.found.groups(images)
+    node["looks"], node["depth"] = len(groups), len(seen.search_patches)
+    node["bare"], node["by_edges"] = seen.stands_alone, seen.by_edges
+    looks = fit_looks(seen.component, seen.search_patches, groups, weights)
+    if not seen.stands_alone:
+        return looks
+    return np.concatenate([looks, fit_looks(seen.component, seen.search_patches, [images], weights, seen.children)])
 
 
 def _variant_samples(appearance: Appearance, images: Indices) -> list[np.ndarray]:
@@ -82,7 +78,7 @@ def fit_tables(
             node = named[name]
             node["frame"], node["first_pca"], node["variants"] = frame, sum(map(len, pcas)), len(samples)
             node["first_local"], node["scales"] = len(local_models), len(appearance.scales)
-        pcas.append(pack_pca(appearance.level, samples, appearance.whole, appearance.judged, weights))
+        pcas.append(pack_pca(appearance.level, samples, appearance.steering, appearance.judged, weights))
         local_models += [pack_local(scale, images, weights, factors) for scale in appearance.scales]
     return Tables(
         nodes, np.array(prior_rows), np.concatenate(templates), np.concatenate(pcas), np.array(local_models, LOCAL),

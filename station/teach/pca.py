@@ -17,6 +17,7 @@ from station.vision.regions import Mask, mask_of
 
 SAMPLES = {True: 20000, False: 2500}  # at most, for a root, whose pose must be exact, and for a child
 DISPLACEMENT_PX = 0.25
+LEAST_OWN_SHARE = 0.1
 EXPLAINED = 0.95
 MISS_OUT_FOLDS = 4
 LIGHT_CHANGE = 0.15  # the slope of light across a component, or the glare on it, that any model allows
@@ -36,11 +37,13 @@ class Pca:
     residual_variances: Floats
 
 
-def pca_grid(component: Component) -> tuple[int, Mask]:
-    """The level of a component's PCA model, and its mask there."""
+def pca_grid(component: Component, without: Sequence[Component] = ()) -> tuple[int, Mask]:
+    """The level of a component's PCA model, and its mask there, less `without` if that leaves enough."""
     level = finest_level(component, SAMPLES[component.parent is None])
-    mask = mask_of(component, grid_shape(component, level), 2**level)
-    return level, mask if mask.sum() >= 2 * LIGHT_MODES else np.ones_like(mask)
+    shape = grid_shape(component, level)
+    whole, own = mask_of(component, shape, 2**level), mask_of(component, shape, 2**level, without)
+    enough = max(LEAST_OWN_SHARE * whole.sum(), 2 * LIGHT_MODES)
+    return level, next(mask for mask in (own, whole, np.ones_like(whole)) if mask.sum() >= min(enough, mask.size))
 
 
 def samples_at(
@@ -169,19 +172,19 @@ def step_planes(model: Pca) -> Floats:
 
 
 def pack_pca(
-    level: int, looks: Sequence[Floats], whole: Mask, judged: Mask, packer: Packer, most_modes: int = MAX_MODES
+    level: int, looks: Sequence[Floats], steering: Mask, judged: Mask, packer: Packer, most_modes: int = MAX_MODES
 ) -> Table:
-    """One row for each look's examples. The polish uses the `whole` component, children included."""
+    """One row for each look's examples. The polish steers by the samples in `steering`."""
     table = np.zeros(len(looks), PCA)
     inside = judged.reshape(-1)
     for row, examples in zip(table, looks, strict=True):
         mean, differences = differences_from_mean(examples, judged)
         model = fit_pca(mean, differences, judged, most_modes)
-        steps = step_planes(fit_pca(mean, differences[:, :1], whole, most_modes))
+        steps = step_planes(fit_pca(mean, differences[:, :1], steering, most_modes))
         start = packer.add(np.vstack([inside, mean, inside / model.residual_variances, steps, model.modes]))
         row["level"], row["rows"], row["columns"], row["start"], row["modes"] = (
             level,
-            *whole.shape,
+            *judged.shape,
             start,
             len(model.modes),
         )

@@ -132,10 +132,10 @@ def turning(component: Component, prior: np.void) -> np.void:
     )
 
 
-def twin_prior(component: Component) -> np.void:
-    """On an identical component, near its centre."""
-    reach = np.array([max(0.2 * min(component.bounds[2:]), 4), math.radians(5), 0.01])
-    return _prior(component, (0.0, 0.0, 0.0, 1.0), reach, reach)
+def nearby_prior(component: Component) -> np.void:
+    """Close to a pose that is known roughly."""
+    reach = np.array([max(0.12 * min(component.bounds[2:]), 4), math.radians(4), 0.05])
+    return _prior(component, (0.0, 0.0, 0.0, 1.0), reach / 2, reach)
 
 
 def learned_child_prior(component: Component, first: np.void, local_poses: Poses) -> np.void:

@@ -8,7 +8,8 @@ import numpy as np
 from station.config.part import Component, Part
 from station.records.photo import Pixels
 from station.teach import priors
-from station.teach.alignment import Aligner, Alignment, local_poses, search_patches
+from station.teach.alignment import align, anchored, by_own_area
+from station.teach.finder import Alignment, Finder, local_poses, search_patches
 from station.teach.pca import LIGHT_MODES, pack_pca, pca_grid, samples_at
 from station.teach.priors import Poses
 from station.teach.templates import search_levels
@@ -29,8 +30,9 @@ class Sightings:
 
     component: Component
     children: list[Component]  # those that are checked, and so answer for their own area
+    stands_alone: bool  # whether it can be found without them
     by_edges: bool
-    aligner: Aligner
+    finder: Finder
     found: Alignment
     local_poses: Poses
     search_patches: list[Floats]
@@ -56,20 +58,17 @@ def sight(
         parents, prior = np.array([FRAME] * len(pyramids)), priors.first_root_prior(component, pyramids[0])
     else:
         parents, prior = above.found.poses, priors.first_child_prior(component, above.component, pyramids[0])
-    aligner = Aligner(component, pyramids, parents, prior, placed)
-    found, by_edges = aligner.align(), False
-    if _weakest(found) < WEAK_RATIO and search_levels(component)[-1] > 0:
-        other = Aligner(component, [of_edges(pyramid) for pyramid in pyramids], parents, prior, placed)
-        if by_edges := _steadier(parents, rival := other.align(), found, above):
-            aligner, found = other, rival
-    found = refined(aligner, found, pyramids, reference)
+    finder, found = align(Finder(component, pyramids, parents, prior, placed))
+    by_edges = False
+    if found.weakest() < WEAK_RATIO and search_levels(component)[-1] > 0:
+        other, rival = align(Finder(component, [of_edges(pyramid) for pyramid in pyramids], parents, prior, placed))
+        if by_edges := _steadier(parents, rival, found, above):
+            finder, found = other, rival
     children = [child for child in part.components if child.parent == component.name and child.check]
-    patches = search_patches(component, aligner.pyramids, found.poses)
-    return Sightings(component, children, by_edges, aligner, found, local_poses(parents, found.poses), patches)
-
-
-def _weakest(found: Alignment) -> float:
-    return float(np.sort(found.ratios)[: len(found.ratios) // 10 + 1].mean())
+    own = by_own_area(finder, found, children) if children else None
+    found = refined(finder, own or found, pyramids, reference, children if own else ())
+    patches = search_patches(component, finder.pyramids, found.poses)
+    return Sightings(component, children, own is not None, by_edges, finder, found, local_poses(parents, found.poses), patches)
 
 
 def _steadier(parents: Poses, rival: Alignment, found: Alignment, above: Sightings | None) -> bool:
@@ -78,20 +77,20 @@ def _steadier(parents: Poses, rival: Alignment, found: Alignment, above: Sightin
     Light that defeated grey levels on the parent is taken to do so on a weak child too.
     """
     scatter = [local_poses(parents, each.poses)[:, :2].var(axis=0).sum() for each in (rival, found)]
-    gain = _weakest(rival) - _weakest(found)
+    gain = rival.weakest() - found.weakest()
     return bool(
         gain > CLEAR_GAIN
-        or (above is not None and _weakest(rival) > 0 and (above.by_edges or scatter[0] < scatter[1] / 2))
+        or (above is not None and rival.weakest() > 0 and (above.by_edges or scatter[0] < scatter[1] / 2))
     )
 
 
-def refined(aligner: Aligner, found: Alignment, pyramids: Sequence[Pyramid], reference: Pixels) -> Alignment:
+def refined(finder: Finder, found: Alignment, pyramids: Sequence[Pyramid], reference: Pixels, without: Sequence[Component]) -> Alignment:
     """The PCA paper's refinement: relocate each example with the model that the examples make."""
-    level, whole = pca_grid(aligner.component)
+    level, whole = pca_grid(finder.component, without)
     scratch = scratch_for(whole.size)
     # Sampling shifts a sharp picture a little, one way or the other with its phase. The reference fixes the
     # origin of every reported pose, so a root's is read at opposite phases.
-    shift = 2**level // 2 if aligner.component.parent is None else 0
+    shift = 2**level // 2 if finder.component.parent is None else 0
     shifted = pyramid_of(np.pad(reference, (shift, 0), "edge")) if shift else pyramids[0]
     for _ in range(REFINEMENTS):
         packer, groups = Packer(), found.groups()
@@ -111,5 +110,5 @@ def refined(aligner: Aligner, found: Alignment, pyramids: Sequence[Pyramid], ref
             if group[0] == 0:
                 opposite = polish(shifted, as_pose(found.poses[0] + offset), model, weights, scratch) - offset
                 found.poses[0] = (found.poses[0] + opposite) / 2
-        found = aligner.anchored(found)
+        found = anchored(finder, found)
     return found

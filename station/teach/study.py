@@ -8,11 +8,11 @@ import numpy as np
 from station.config.part import Part
 from station.records.photo import Photo
 from station.teach.appearances import gather_appearance, original
+from station.teach.finder import Indices
 from station.teach.fitting import fit_tables
+from station.teach.links import learn_links
 from station.teach.sightings import Sightings, sight, tree_order
-from station.teach.variants import learn_links
 from station.vision import readings as at
-from station.vision.appearance.combinations import mismatches
 from station.vision.pose import Pose
 from station.vision.pyramid import Pyramid, pyramid_of
 from station.vision.readings import Readings
@@ -62,20 +62,24 @@ def study(part: Part, photos: Sequence[Photo], corrections: Corrections, progres
         if originals[name] == name
     ]
     images, folds = np.arange(len(photos)), min(FOLDS, len(photos))
+
+    def fitted(taught: Indices) -> Tables:
+        return _with_links(fit_tables(part, list(sightings.values()), appearances, taught), [photos[image] for image in taught])
+
     held_out = np.zeros((len(photos), len(components), at.COLUMNS))
     for fold in range(folds):
         progress("Judging images that the model has not seen", 0.35 + 0.55 * fold / folds)
-        workspace = Workspace(
-            fit_tables(part, list(sightings.values()), appearances, images[images % folds != fold]),
-            *photos[0].pixels.shape,
-        )
+        workspace = Workspace(fitted(images[images % folds != fold]), *photos[0].pixels.shape)
         for image in images[fold::folds]:
             held_out[image] = workspace.measure(photos[image].pixels)
     progress("Fitting the model", 0.9)
-    checked = np.array([component.check for component in part.components])
-    for fold in range(folds):
-        links = learn_links(held_out[images % folds != fold], checked)
-        for image in images[fold::folds]:
-            mismatches(links, held_out[image])
-    tables = fit_tables(part, list(sightings.values()), appearances, images)
-    return Study(tables._replace(links=learn_links(held_out, checked)), held_out)
+    return Study(fitted(images), held_out)
+
+
+def _with_links(tables: Tables, photos: Sequence[Photo]) -> Tables:
+    checked = tables.nodes[tables.nodes["checked"] > 0]
+    if len(checked) < 2 or checked["variants"].max() < 2:
+        return tables
+    workspace = Workspace(tables, *photos[0].pixels.shape)
+    readings = np.array([workspace.measure(photo.pixels).copy() for photo in photos])
+    return tables._replace(links=learn_links(readings, checked["component"].tolist()))

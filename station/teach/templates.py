@@ -110,7 +110,7 @@ def fit_template(level: int, mask: Mask, patches: Floats) -> Template:
     return Template(level, mask, mean, np.maximum(np.hypot(spread, 0.1 * edges), MIN_SPREAD), contrast)
 
 
-def pack_templates(looks: list[list[Template]], usual: list[float], packer: Packer) -> Table:
+def pack_templates(looks: Sequence[Sequence[Template]], usual: list[float], packer: Packer) -> Table:
     """`usual` is the L / N of a good example at each level."""
     rows = [
         (

@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from station.vision.appearance.pca import MAX_MODES
+
 Readings = NDArray[np.float64]
 
 # Checks on either side of a usual value. Placement on the parent; log brightness against the other components,
@@ -21,4 +23,6 @@ POSE, EXPECTED, VARIANT = CHECKS, CHECKS + 4, CHECKS + 8
 DOUBT = VARIANT + 1
 # How far the component has moved from its usual place on the parent, if that is further than in training.
 SLIP = DOUBT + 2
-COLUMNS = SLIP + 1
+# How much of each PCA mode it shows, in standard deviations.
+AMOUNTS = SLIP + 1
+COLUMNS = AMOUNTS + MAX_MODES

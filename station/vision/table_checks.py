@@ -67,6 +67,7 @@ def _check_nodes(tables: Tables, part: Part) -> None:
     _check_rows("PCA models", nodes["first_pca"], nodes["variants"], tables.pcas)
     _check_rows("local models", nodes["first_local"], nodes["scales"], tables.local_models)
     _require("links", _between([tables.links["leader"], tables.links["follower"]], 0, len(nodes) - 1))
+    _require("links", _between(tables.links["trait"], 0, at.COLUMNS - 1))
 
 
 def _check_local_models(tables: Tables) -> None:

@@ -34,6 +34,8 @@ def check(pyramid: Pyramid, tables: Tables, scratch: Scratch, readings: Readings
         if not node["checked"]:
             continue
         row[at.FIT] = fit_measure(model, tables.weights, scratch) ** (1 / 3)
+        for mode in range(model["modes"]):
+            row[at.AMOUNTS + mode] = scratch.scores[mode]
         if node["parent"] < 0:
             row[at.BACKDROP] = row[at.BRIGHTNESS] - _log_backdrop(pyramid, node, pose, scratch.patch)
         for scale in range(node["scales"]):

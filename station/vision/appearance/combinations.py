@@ -8,12 +8,13 @@ from station.vision.appearance.pca import MAX_VARIANTS
 from station.vision.kernel import kernel
 from station.vision.readings import Readings
 
-# The leader's variant says which variants, and which shade, its follower may have. Both are rows of the readings.
+# The leader's variant says which variants its follower may have, and what one of its readings should be.
+# Both are rows of the readings.
 LINK = np.dtype([
-    ("leader", "i8"), ("follower", "i8"),
+    ("leader", "i8"), ("follower", "i8"), ("trait", "i8"),
     ("unseen", "f8", (MAX_VARIANTS, MAX_VARIANTS)),  # the mismatch of each pair of variants
-    ("shades", "f8", (MAX_VARIANTS, MAX_VARIANTS)),
-    ("precisions", "f8", (MAX_VARIANTS, MAX_VARIANTS)),  # 1 / the spread of the shade
+    ("centres", "f8", (MAX_VARIANTS, MAX_VARIANTS)),
+    ("precisions", "f8", (MAX_VARIANTS, MAX_VARIANTS)),  # 1 / the spread of the trait
 ])  # fmt: skip
 
 
@@ -24,5 +25,5 @@ def mismatches(links: NDArray[np.void], readings: Readings) -> None:
         link = links[index]
         leader, follower = readings[link["leader"]], readings[link["follower"]]
         pair = int(leader[at.VARIANT]), int(follower[at.VARIANT])
-        shade = abs(follower[at.SHADE] - link["shades"][pair]) * link["precisions"][pair]
-        leader[at.MISMATCH] = max(leader[at.MISMATCH], shade, link["unseen"][pair])
+        departure = abs(follower[link["trait"]] - link["centres"][pair]) * link["precisions"][pair]
+        leader[at.MISMATCH] = max(leader[at.MISMATCH], departure, link["unseen"][pair])

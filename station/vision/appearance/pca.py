@@ -73,12 +73,16 @@ def polish(pyramid: Pyramid, pose: Pose, model: np.void, weights: Floats, scratc
 
 @kernel
 def fit_measure(model: np.void, weights: Floats, scratch: Scratch) -> float:
-    """f2 = Σ b²/λ + Σ r²/v of the difference in the patch, which becomes the residual r."""
+    """f2 = Σ b²/λ + Σ r²/v of the difference in the patch, which becomes the residual r.
+
+    Each b / √λ is left in `scratch.scores`.
+    """
     plane, start, patch = padded(model["rows"] * model["columns"]), model["start"], scratch.patch
     measure = 0.0
     for k in range(model["modes"]):  # the modes are orthonormal, so they can be taken out one by one
         mode = weights[start + (MODES + k) * plane :]
         amount = _dot(patch, mode, plane)
+        scratch.scores[k] = amount / math.sqrt(model["variances"][k])
         measure += amount * amount / model["variances"][k]
         for i in range(0, plane, LANES):
             store(patch, i, load(patch, i) - load(mode, i) * amount)
