@@ -75,11 +75,15 @@ def _add_looks(finder: Finder, found: Alignment) -> None:
 
 def by_own_area(finder: Finder, found: Alignment, children: Sequence[Component]) -> Alignment | None:
     """The poses that a parent's own features give, if it has enough: a bold label must not steer its bottle."""
-    nearby = Finder(finder.component, finder.pyramids, found.poses, priors.nearby_prior(finder.component), without=children)
+    nearby = Finder(
+        finder.component, finder.pyramids, found.poses, priors.nearby_prior(finder.component), without=children
+    )
     own = nearby.like(0, as_pose(found.poses[0])) if found.looks.max() == 0 else found
     for _ in range(EM_ROUNDS - 1):
         own = anchored(finder, nearby.relocate(own))
-    return replace(found, poses=own.poses) if np.median(own.ratios) > FAIR_MATCH and own.weakest() > WEAK_MATCH else None
+    return (
+        replace(found, poses=own.poses) if np.median(own.ratios) > FAIR_MATCH and own.weakest() > WEAK_MATCH else None
+    )
 
 
 def registration(finder: Finder, found: Alignment, twin_poses: Poses) -> Pose:
@@ -97,7 +101,9 @@ def anchored(finder: Finder, found: Alignment) -> Alignment:
     if finder.component.parent is not None and finder.prior["reach"][1] < math.pi / 2:
         local = local_poses(finder.parents, found.poses)
         for group in found.groups():
-            _move(found.poses, group, relative(as_pose(priors.middle(local[group])), as_pose(priors.middle(local[first]))))
+            _move(
+                found.poses, group, relative(as_pose(priors.middle(local[group])), as_pose(priors.middle(local[first])))
+            )
     return found
 
 

@@ -57,4 +57,6 @@ def gather_appearance(first: Sightings, twins: Sequence[Sightings], pyramids: Se
     variants = split_variants(samples, judged, np.zeros(len(views), np.int64) if twins else first.found.looks)
     checked = any(member.component.check for member in members)
     scales = local_examples(component, first.children, pyramids, views) if checked else []
-    return Appearance(frames, level, steering, judged, np.array([image for image, _ in views]), variants, samples, scales)
+    return Appearance(
+        frames, level, steering, judged, np.array([image for image, _ in views]), variants, samples, scales
+    )

@@ -56,13 +56,21 @@ def search_patches(component: Component, pyramids: Sequence[Pyramid], poses: Pos
     ]
 
 
-def fit_looks(component: Component, patches: list[Floats], groups: Sequence[Indices], packer: Packer, without: Sequence[Region] = ()) -> Table:
+def fit_looks(
+    component: Component,
+    patches: list[Floats],
+    groups: Sequence[Indices],
+    packer: Packer,
+    without: Sequence[Region] = (),
+) -> Table:
     """The templates of every look, coarse to fine."""
     levels, usual = [], []
     for level, stack in zip(search_levels(component), patches, strict=True):
         mask = coefficient_mask(component, level, without)
         levels.append([fit_template(level, mask, stack[group]) for group in groups])
-        ratios = np.concatenate([template.ratios(stack[group]) for template, group in zip(levels[-1], groups, strict=True)])
+        ratios = np.concatenate(
+            [template.ratios(stack[group]) for template, group in zip(levels[-1], groups, strict=True)]
+        )
         usual.append(float(np.median(ratios)) if len(ratios) > len(groups) else RATIO_OF_A_STRANGER)
     return pack_templates(list(zip(*levels, strict=True)), usual, packer)
 
@@ -103,6 +111,8 @@ class Finder:
             if image in self.placed:
                 prior["mean"] = relative(parent, self.placed[image])
                 prior["reach"] = np.minimum(prior["reach"], CORRECTION_REACH)
-            best = scratch.candidates[search(self.pyramids[image], parent, 0.0, prior, templates, len(patches), weights, scratch)]
+            best = scratch.candidates[
+                search(self.pyramids[image], parent, 0.0, prior, templates, len(patches), weights, scratch)
+            ]
             into.poses[image] = compose(parent, as_pose(best["pose"]))
             into.looks[image], into.ratios[image] = best["look"], best["ratio"]

@@ -40,7 +40,7 @@ def _templates(node: np.void, seen: Sightings, images: Indices, weights: Packer)
     looks = fit_looks(seen.component, seen.search_patches, groups, weights)
     if not seen.stands_alone:
         return looks
-    return np.concatenate([looks, fit_looks(seen.component, seen.search_patches, [images], weights, seen.children)])
+    return np.concatenate([looks, fit_looks(seen.component, seen.search_patches, groups, weights, seen.children)])
 
 
 def _variant_samples(appearance: Appearance, images: Indices) -> list[np.ndarray]:
@@ -81,6 +81,7 @@ def fit_tables(
         pcas.append(pack_pca(appearance.level, samples, appearance.steering, appearance.judged, weights))
         local_models += [pack_local(scale, images, weights, factors) for scale in appearance.scales]
     return Tables(
-        nodes, np.array(prior_rows), np.concatenate(templates), np.concatenate(pcas), np.array(local_models, LOCAL),
+        nodes, np.array(prior_rows), np.array([priors.nearby_prior(seen.component) for seen in sightings]),
+        np.concatenate(templates), np.concatenate(pcas), np.array(local_models, LOCAL),
         np.zeros(0, LINK), weights.packed(), factors.packed(),
     )  # fmt: skip

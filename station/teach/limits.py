@@ -22,7 +22,7 @@ APPEARANCE = [at.SHADE, at.BACKDROP, at.BRIGHTNESS, at.FIT, at.MISMATCH, *range(
 
 # Good parts stray far more often in some checks than a bell curve would; their spreads count this much wider.
 WIDENING = np.ones(at.CHECKS)
-WIDENING[[at.SHIFT_X, at.SHIFT_Y, at.TURN]] = 1.4
+WIDENING[[at.SHIFT_X, at.SHIFT_Y, at.TURN]] = 1.7
 WIDENING[[at.SHADE, at.BACKDROP, at.BRIGHTNESS]] = 2.0
 WIDENING[at.FIT] = 2.5
 WIDENING[at.ABSENCE] = 1.2
@@ -31,7 +31,7 @@ WIDENING[at.MISMATCH] = 0.8
 LEAST_SHIFT_PX, LEAST_SHADE, LEAST_LIGHT, LEAST_FIT, LEAST_LOCAL, LEAST_MISMATCH = 1.0, 0.15, 0.5, 0.15, 0.2, 5.0
 LEAST_ABSENCE = 0.6  # of the usual L / N
 SPREADS_IN_LEAST_SPAN = 6
-POOLED_WEIGHT = 4  # images' worth of trust in the spread that the part's other local checks show
+POOLED_WEIGHT = 6  # images' worth of trust in the spread that the part's other local checks show
 OVERHANG_PX, OVERHANG_SHARE = 4.0, 0.03
 
 

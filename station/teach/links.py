@@ -43,7 +43,9 @@ def _link(readings: Readings, leader: int, follower: int, chance: float) -> tupl
     explained = np.square(means[ours, theirs] - alone[theirs]).sum(axis=0) / within
     best = int(explained.argmax())
     # A trait is worth watching only if the variants explain most of it.
-    by_trait = special.fdtrc(gained, freedom, explained[best] / gained) * len(TRAITS) if explained[best] > freedom else 1.0
+    by_trait = (
+        special.fdtrc(gained, freedom, explained[best] / gained) * len(TRAITS) if explained[best] > freedom else 1.0
+    )
     by_pairing = _chance_of_pairing(counts)
     unseen = UNSEEN_MISMATCH * ((counts == 0) & (by_pairing < chance))
     precisions = (by_trait < chance) * np.sqrt(counts / (counts + 1) / within[best])
@@ -56,6 +58,8 @@ def learn_links(readings: Readings, checked: list[int]) -> Table:
     chance = CHANCE / max(len(leaders) * (len(checked) - 1), 1)
     links = []
     for leader in leaders:
-        candidates = sorted((_link(readings, leader, row, chance) for row in checked if row != leader), key=lambda pair: pair[0])
+        candidates = sorted(
+            (_link(readings, leader, row, chance) for row in checked if row != leader), key=lambda pair: pair[0]
+        )
         links += [link for odds, link in candidates[:LINKS_PER_LEADER] if odds < chance]
     return np.array(links, LINK)

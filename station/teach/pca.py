@@ -188,6 +188,6 @@ def pack_pca(
             start,
             len(model.modes),
         )
-        row["log_volume"] = np.log(model.residual_variances[inside]).sum()
+        row["log_variance"] = np.log(model.residual_variances[inside]).mean()
         row["variances"] = np.pad(model.variances, (0, MAX_MODES - len(model.modes)), constant_values=1)
     return table

@@ -20,7 +20,7 @@ ROOT_MARGIN = np.array([4.0, math.radians(2), 0.02])
 ROOT_SCALE = 0.1
 CHILD_SHIFT_SHARE, CHILD_SHIFT_PX, CHILD_ANGLE, CHILD_SCALE = 0.35, 8.0, math.radians(20), 0.05
 CHILD_SCALE_SPREAD = 0.005
-CHILD_PATHS = 5
+CHILD_PATHS, NEARBY_PATHS = 5, 2
 SPREADS_IN_REACH = 5  # a rigid part would otherwise learn a prior too narrow to find anything out of place
 LOOK_ALIKE_CORRELATION = 0.7
 
@@ -52,12 +52,12 @@ def look_alike_distance_px(component: Component, reference: Pyramid, within_px: 
 
 
 def _prior(
-    component: Component, mean: Pose | Poses, spread: NDArray[np.float64], reach: NDArray[np.float64]
+    component: Component, mean: Pose | Poses, spread: NDArray[np.float64], reach: NDArray[np.float64], paths: int = 0
 ) -> np.void:
-    paths = PATHS if component.parent is None or reach[1] > math.pi / 2 else CHILD_PATHS
+    paths = paths or (PATHS if component.parent is None or reach[1] > math.pi / 2 else CHILD_PATHS)
     descent = MAX_STEPS * sum(math.prod(grid_shape(component, level)) for level in search_levels(component))
     reach = np.minimum(reach, [math.inf, math.pi, 0.5])
-    prior: np.void = np.array((mean, np.maximum(spread, 1e-3), reach, paths, descent * paths * 3 // 4), PRIOR)[()]
+    prior: np.void = np.array((mean, np.maximum(spread, 1e-3), reach, paths, descent * (paths * 3 // 4 + 1)), PRIOR)[()]
     return prior
 
 
@@ -135,7 +135,7 @@ def turning(component: Component, prior: np.void) -> np.void:
 def nearby_prior(component: Component) -> np.void:
     """Close to a pose that is known roughly."""
     reach = np.array([max(0.12 * min(component.bounds[2:]), 4), math.radians(4), 0.05])
-    return _prior(component, (0.0, 0.0, 0.0, 1.0), reach / 2, reach)
+    return _prior(component, (0.0, 0.0, 0.0, 1.0), reach / 2, reach, NEARBY_PATHS)
 
 
 def learned_child_prior(component: Component, first: np.void, local_poses: Poses) -> np.void:

@@ -68,7 +68,9 @@ def sight(
     own = by_own_area(finder, found, children) if children else None
     found = refined(finder, own or found, pyramids, reference, children if own else ())
     patches = search_patches(component, finder.pyramids, found.poses)
-    return Sightings(component, children, own is not None, by_edges, finder, found, local_poses(parents, found.poses), patches)
+    return Sightings(
+        component, children, own is not None, by_edges, finder, found, local_poses(parents, found.poses), patches
+    )
 
 
 def _steadier(parents: Poses, rival: Alignment, found: Alignment, above: Sightings | None) -> bool:
@@ -84,7 +86,9 @@ def _steadier(parents: Poses, rival: Alignment, found: Alignment, above: Sightin
     )
 
 
-def refined(finder: Finder, found: Alignment, pyramids: Sequence[Pyramid], reference: Pixels, without: Sequence[Component]) -> Alignment:
+def refined(
+    finder: Finder, found: Alignment, pyramids: Sequence[Pyramid], reference: Pixels, without: Sequence[Component]
+) -> Alignment:
     """The PCA paper's refinement: relocate each example with the model that the examples make."""
     level, whole = pca_grid(finder.component, without)
     scratch = scratch_for(whole.size)

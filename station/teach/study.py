@@ -64,7 +64,9 @@ def study(part: Part, photos: Sequence[Photo], corrections: Corrections, progres
     images, folds = np.arange(len(photos)), min(FOLDS, len(photos))
 
     def fitted(taught: Indices) -> Tables:
-        return _with_links(fit_tables(part, list(sightings.values()), appearances, taught), [photos[image] for image in taught])
+        return _with_links(
+            fit_tables(part, list(sightings.values()), appearances, taught), [photos[image] for image in taught]
+        )
 
     held_out = np.zeros((len(photos), len(components), at.COLUMNS))
     for fold in range(folds):

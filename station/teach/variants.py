@@ -18,8 +18,12 @@ SEPARATION = 8.0
 
 def _apart(a: Floats, b: Floats) -> bool:
     line = a.mean(axis=0) - b.mean(axis=0)
-    variance = (len(a) * (a @ line).var() + len(b) * (b @ line).var()) / (len(a) + len(b) - 2)
+    variance = (len(a) * (a @ line).var() + len(b) * (b @ line).var()) / max(len(a) + len(b) - 2, 1)
     return bool(line @ line > SEPARATION * np.sqrt(variance))
+
+
+def _all_apart(clusters: list[Floats]) -> bool:
+    return all(_apart(*pair) for pair in combinations(clusters, 2))
 
 
 def _clusters(points: Floats, most: int) -> Indices:
@@ -28,26 +32,27 @@ def _clusters(points: Floats, most: int) -> Indices:
     for count in range(most + 1, 1, -1):
         labels = hierarchy.fcluster(tree, count, "maxclust")
         clusters = [points[labels == label] for label in np.flatnonzero(np.bincount(labels) >= LEAST_EXAMPLES)]
-        if (
-            2 <= len(clusters) <= most
-            and sum(map(len, clusters)) >= 0.85 * len(points)
-            and all(_apart(*pair) for pair in combinations(clusters, 2))
-        ):
+        if 2 <= len(clusters) <= most and sum(map(len, clusters)) >= 0.85 * len(points) and _all_apart(clusters):
             return np.argmin([np.square(points - cluster.mean(axis=0)).sum(axis=1) for cluster in clusters], axis=0)
     return np.zeros(len(points), np.int64)
 
 
+def _points(samples: Floats, judged: Mask) -> Floats:
+    """Each example's amounts of the first few modes, light aside."""
+    mean, differences = differences_from_mean(samples[:, :1], judged)
+    rows, light = differences[:, 0] * judged.reshape(-1), light_modes(mean, judged)[0]
+    rows -= (rows @ light.T) @ light
+    return np.column_stack([rows @ principal_modes(rows, 4)[0].T, np.zeros(len(rows), np.float32)])
+
+
 def split_variants(samples: Floats, judged: Mask, looks: Indices) -> Indices:
-    """Each example's variant. Two markings can be one look to the locator, and still plainly two variants."""
-    variants = np.unique(looks, return_inverse=True)[1]
+    """Each example's variant. Two markings can be one look to the locator, and two looks the ends of one range."""
+    variants, points = np.unique(looks, return_inverse=True)[1], _points(samples, judged)
+    if not _all_apart([points[variants == look] for look in range(variants.max() + 1)]):
+        variants[:] = 0
     for look in range(variants.max() + 1):
         members, room = np.flatnonzero(variants == look), MAX_VARIANTS - int(variants.max())
-        if len(members) < 2 * LEAST_EXAMPLES:
-            continue
-        mean, differences = differences_from_mean(samples[members, :1], judged)
-        rows, light = differences[:, 0] * judged.reshape(-1), light_modes(mean, judged)[0]
-        rows -= (rows @ light.T) @ light
-        modes, _ = principal_modes(rows, 4)
-        labels = _clusters(rows @ modes.T, room) if len(modes) else np.zeros(len(members), np.int64)
-        variants[members] = np.where(labels, labels + variants.max(), look)
-    return variants
+        if len(members) >= 2 * LEAST_EXAMPLES:
+            labels = _clusters(_points(samples[members], judged), room)
+            variants[members] = np.where(labels, labels + variants.max(), look)
+    return np.asarray(np.unique(variants, return_inverse=True)[1])

@@ -47,7 +47,9 @@ def _check_rows(what: str, first: ArrayLike, count: ArrayLike, table: Table) -> 
 def _check_nodes(tables: Tables, part: Part) -> None:
     nodes, components = tables.nodes, part.components
     _require(
-        "components", len(nodes) == len(tables.priors) > 0, sorted(nodes["component"]) == list(range(len(components)))
+        "components",
+        len(nodes) == len(tables.priors) == len(tables.near_priors) > 0,
+        sorted(nodes["component"]) == list(range(len(components))),
     )
     rows: dict[str | None, int] = {None: -1}
     for node in nodes:
@@ -62,7 +64,7 @@ def _check_nodes(tables: Tables, part: Part) -> None:
     )
     _require("components", _between(nodes["scales"], 0, at.LOCAL_SCALES), _between(nodes["frame"][:, 3], 0.5, 2))
     _check_rows(
-        "templates", nodes["first_template"], (nodes["looks"] + nodes["bare"]) * nodes["depth"], tables.templates
+        "templates", nodes["first_template"], nodes["looks"] * (1 + nodes["bare"]) * nodes["depth"], tables.templates
     )
     _check_rows("PCA models", nodes["first_pca"], nodes["variants"], tables.pcas)
     _check_rows("local models", nodes["first_local"], nodes["scales"], tables.local_models)
@@ -94,7 +96,7 @@ def check_tables(tables: Tables, limits: NDArray[np.generic], part: Part, height
     for name, array in tables._asdict().items():
         _require(name, np.isfinite(structured_to_unstructured(array, float) if array.dtype.names else array))
     _check_nodes(tables, part)
-    _check_priors(tables.priors)
+    _check_priors(np.concatenate([tables.priors, tables.near_priors]))
     _check_grids("templates", tables.templates, len(likelihood.PLANES), len(tables.weights))
     _require("templates", tables.templates["usual"] > 0, tables.templates["count"] > 0)
     _require("PCA models", _between(tables.pcas["modes"], 0, pca.MAX_MODES), tables.pcas["variances"] > 0)

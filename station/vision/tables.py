@@ -16,7 +16,7 @@ NODE = np.dtype([
     ("component", "i8"),  # its place in the part definition, and its row of the readings
     ("parent", "i8"),  # the parent's row of the readings, or -1
     ("checked", "i8"), ("round", "i8"), ("width", "f8"), ("height", "f8"),
-    # `depth` templates for each look, and, if `bare`, one more set that leaves the children out.
+    # `depth` templates for each look, and, if `bare`, as many again that leave the children out.
     ("first_template", "i8"), ("depth", "i8"), ("looks", "i8"), ("bare", "i8"),
     ("by_edges", "i8"),  # whether the templates are of edge strength, not of grey level
     ("first_pca", "i8"), ("variants", "i8"), ("first_local", "i8"), ("scales", "i8"),
@@ -29,6 +29,7 @@ NODE = np.dtype([
 class Tables(NamedTuple):
     nodes: Table
     priors: Table
+    near_priors: Table  # about the pose first found
     templates: Table
     pcas: Table
     local_models: Table
@@ -40,6 +41,7 @@ class Tables(NamedTuple):
 LAYOUT = {
     "nodes": NODE,
     "priors": PRIOR,
+    "near_priors": PRIOR,
     "templates": TEMPLATE,
     "pcas": PCA,
     "local_models": LOCAL,

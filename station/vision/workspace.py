@@ -17,7 +17,7 @@ from station.vision.tables import Tables
 
 
 def _templates_of(tables: Tables, node: np.void) -> Table:
-    return tables.templates[node["first_template"] :][: (node["looks"] + node["bare"]) * node["depth"]]
+    return tables.templates[node["first_template"] :][: node["looks"] * (1 + node["bare"]) * node["depth"]]
 
 
 def local_models_of(tables: Tables, node: np.void) -> Table:
@@ -27,7 +27,8 @@ def local_models_of(tables: Tables, node: np.void) -> Table:
 def scratch_samples(tables: Tables) -> int:
     searches = [
         search_samples(prior, _templates_of(tables, node))
-        for node, prior in zip(tables.nodes, tables.priors, strict=True)
+        for priors in (tables.priors, tables.near_priors)
+        for node, prior in zip(tables.nodes, priors, strict=True)
     ]
     grids = [int((table["rows"] * table["columns"]).max(initial=0)) for table in (tables.pcas, tables.local_models)]
     return max(*searches, *grids, len(tables.nodes))

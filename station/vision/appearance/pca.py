@@ -20,7 +20,7 @@ MAX_TRAVEL_PX = 0.5
 PCA = np.dtype([
     ("level", "i8"), ("rows", "i8"), ("columns", "i8"), ("start", "i8"), ("modes", "i8"),
     ("variances", "f8", MAX_MODES),  # λ
-    ("log_volume", "f8"),  # Σ log v: what a vague model pays for fitting anything
+    ("log_variance", "f8"),  # the mean of log v: what a vague model pays for fitting anything
 ])  # fmt: skip
 # Planes: the mask of what is judged, x̄, 1 / v, four that turn a difference into a step in pose, and then the modes P.
 MASK, MEAN, PRECISION, STEPS, MODES = 0, 1, 2, 3, 7
@@ -99,8 +99,9 @@ def likeliest_variant(pyramid: Pyramid, pose: Pose, models: NDArray[np.void], we
     for variant in range(len(models) if len(models) > 1 else 0):
         model = models[variant]
         sample(pyramid, model["level"], pose, model["rows"], model["columns"], scratch.patch, scratch.seen)
-        difference(model, weights, scratch)
-        cost = fit_measure(model, weights, scratch) + model["log_volume"]
+        gain = difference(model, weights, scratch)
+        # With the scale of the residual left free, a glint does not drive an example to a vaguer variant.
+        cost = math.log(fit_measure(model, weights, scratch) + 1e-9) + model["log_variance"] + 2 * math.log(gain) ** 2
         if cost < least:
             best, least = variant, cost
     return best

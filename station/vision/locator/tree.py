@@ -7,14 +7,14 @@ import numpy as np
 from station.vision import readings as at
 from station.vision.appearance.pca import likeliest_variant, polish
 from station.vision.kernel import inlined, kernel
-from station.vision.locator.search import MAX_DOUBT_PX, OUT_OF_WORK, offset, search
+from station.vision.locator.search import MAX_DOUBT_PX, OUT_OF_WORK, Table, offset, search
 from station.vision.pose import FRAME, Pose, as_pose, compose, put_pose, relative
-from station.vision.pyramid import Pyramid, fill_edges, of_edges
+from station.vision.pyramid import Floats, Pyramid, fill_edges, of_edges
 from station.vision.readings import Readings
 from station.vision.scratch import Scratch
 from station.vision.tables import Tables
 
-# A match below this share of the usual L is checked against the templates that leave the children out.
+# A match below this share of the usual L is doubtful.
 DOUBTFUL_SHARE = 0.5
 
 
@@ -39,7 +39,7 @@ def locate(pyramid: Pyramid, tables: Tables, scratch: Scratch, readings: Reading
             doubt_px = min(above[at.DOUBT] + above[at.DOUBT + 1] * lever_px, MAX_DOUBT_PX)
         put_pose(row[at.EXPECTED :], compose(parent, as_pose(prior["mean"])))
         pose = _polished(
-            pyramid, tables, node, _found(pyramid, tables, node, prior, parent, doubt_px, scratch, row), scratch, row
+            pyramid, tables, node, _found(pyramid, tables, index, parent, doubt_px, scratch, row), scratch, row
         )
         put_pose(row[at.POSE :], pose)
         away = offset(prior, relative(parent, pose))
@@ -50,32 +50,52 @@ def locate(pyramid: Pyramid, tables: Tables, scratch: Scratch, readings: Reading
         row[at.SLIP] = moved_px if moved_px > node["play"] else 0.0
 
 
+@kernel
+def _best(
+    pyramid: Pyramid,
+    parent: Pose,
+    doubt_px: float,
+    prior: np.void,
+    templates: Table,
+    depth: int,
+    weights: Floats,
+    scratch: Scratch,
+    row: Readings,
+) -> tuple[Pose, float]:
+    """The best pose in the frame, and its share of the usual L."""
+    index = search(pyramid, parent, doubt_px, prior, templates, depth, weights, scratch)
+    if index == OUT_OF_WORK:
+        row[at.OUT_OF_WORK] = 1
+        return as_pose(row[at.EXPECTED :]), 0.0
+    best = scratch.candidates[index]
+    return compose(parent, as_pose(best["pose"])), best["ratio"] / templates[depth - 1]["usual"]
+
+
 @inlined
 def _found(
     pyramid: Pyramid,
     tables: Tables,
-    node: np.void,
-    prior: np.void,
+    index: int,
     parent: Pose,
     doubt_px: float,
     scratch: Scratch,
     row: Readings,
 ) -> Pose:
-    depth, pyramid = node["depth"], of_edges(pyramid) if node["by_edges"] else pyramid
-    templates, count = tables.templates[node["first_template"] :], node["looks"] * depth
-    finest, pose, share = templates[depth - 1], as_pose(row[at.EXPECTED :]), 0.0
-    for attempt in range(1 + node["bare"]):
-        tried = templates[count : count + depth] if attempt else templates[:count]
-        index = search(pyramid, parent, doubt_px, prior, tried, depth, tables.weights, scratch)
-        if index == OUT_OF_WORK:
-            row[at.OUT_OF_WORK] = 1
-            break
-        best = scratch.candidates[index]
-        reached = best["ratio"] / tried[depth - 1]["usual"]
-        if attempt == 0 or reached > DOUBTFUL_SHARE:
-            pose, share = compose(parent, as_pose(best["pose"])), reached
+    node, prior = tables.nodes[index], tables.priors[index]
+    depth, count = node["depth"], node["looks"] * node["depth"]
+    pyramid = of_edges(pyramid) if node["by_edges"] else pyramid
+    whole = tables.templates[node["first_template"] :]
+    finest = whole[depth - 1]
+    pose, share = _best(pyramid, parent, doubt_px, prior, whole[:count], depth, tables.weights, scratch, row)
+    if node["bare"]:
+        # Its own features have the last word: near a good match, or anywhere if its children seem to be gone.
         if share > DOUBTFUL_SHARE:
-            break
+            parent, prior, doubt_px = pose, tables.near_priors[index], 0.0
+        own_pose, own_share = _best(
+            pyramid, parent, doubt_px, prior, whole[count : 2 * count], depth, tables.weights, scratch, row
+        )
+        if own_share > min(share, DOUBTFUL_SHARE):
+            pose, share = own_pose, max(share, own_share if own_share > DOUBTFUL_SHARE else 0.0)
     row[at.FAINTNESS] = row[at.ABSENCE] = -share * finest["usual"]
     # Appendix A: a pose is known to a share of its finest pixel, and the less well the poorer the match.
     row[at.DOUBT] = 0.1 * (1 << finest["level"]) / max(share, 0.1) ** 2
