@@ -1,5 +1,6 @@
 """The aligned examples of how a component looks, pooled over the components that are the same as it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -54,7 +55,10 @@ def gather_appearance(first: Sightings, twins: Sequence[Sightings], pyramids: Se
     level, judged = pca_grid(component, first.children)
     steering = judged if first.stands_alone else pca_grid(component)[1]
     samples = np.stack([samples_at(pyramids[image], level, pose, judged.shape) for image, pose in views])
-    variants = split_variants(samples, judged, np.zeros(len(views), np.int64) if twins else first.found.looks)
+    variants = np.zeros(len(views), np.int64) if twins else first.found.looks
+    if first.finder.prior["reach"][1] < math.pi:  # light would split one that turns, by the way it happens to face
+        variants = split_variants(samples, judged, variants)
+    variants = np.unique(variants, return_inverse=True)[1]
     checked = any(member.component.check for member in members)
     scales = local_examples(component, first.children, pyramids, views) if checked else []
     return Appearance(

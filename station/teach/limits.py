@@ -22,8 +22,8 @@ APPEARANCE = [at.SHADE, at.BACKDROP, at.BRIGHTNESS, at.FIT, at.MISMATCH, *range(
 
 # Good parts stray far more often in some checks than a bell curve would; their spreads count this much wider.
 WIDENING = np.ones(at.CHECKS)
-WIDENING[[at.SHIFT_X, at.SHIFT_Y, at.TURN]] = 1.7
-WIDENING[[at.SHADE, at.BACKDROP, at.BRIGHTNESS]] = 2.0
+WIDENING[[at.SHIFT_X, at.SHIFT_Y, at.TURN]] = 1.2
+WIDENING[[at.SHADE, at.BACKDROP, at.BRIGHTNESS]] = 1.7
 WIDENING[at.FIT] = 2.5
 WIDENING[at.ABSENCE] = 1.2
 WIDENING[at.MISMATCH] = 0.8
@@ -73,6 +73,7 @@ def _least_spans(part: Part, tables: Tables, usual: Values) -> Values:
 
 
 def _spreads(variances: Values, count: int, least_spans: Values) -> Values:
+    variances[..., : at.TWO_SIDED] *= (1 + POOLED_WEIGHT / count) ** 2  # a few images understate how far parts range
     learned = np.isfinite(least_spans[:, LOCAL])
     if learned.any():
         pooled = np.median(variances[..., LOCAL][..., learned], axis=-1)[..., None, None]

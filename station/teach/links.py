@@ -12,7 +12,7 @@ from station.vision.readings import Readings
 
 Values = NDArray[np.float64]
 
-CHANCE = 0.05  # of making any link, for each kind, when the components really vary independently
+CHANCE = 0.01  # of making any link, for each kind, when the components really vary independently
 UNSEEN_MISMATCH = 25.0
 LINKS_PER_LEADER = 6
 TRAITS = [at.SHADE, *range(at.AMOUNTS, at.COLUMNS)]

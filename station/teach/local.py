@@ -23,7 +23,7 @@ from station.vision.appearance.local import (
     describe,
     plane_size,
 )
-from station.vision.pose import Pose
+from station.vision.pose import Pose, compose
 from station.vision.pyramid import LEVELS, Floats, Pyramid, padded
 from station.vision.readings import LOCAL_SCALES
 from station.vision.regions import Mask, mask_of
@@ -31,6 +31,8 @@ from station.vision.scratch import scratch_for
 from station.vision.simd import LANES
 
 MAX_CELLS = 32768  # at the finest scale
+JITTER_PX, MOST_COPIES, ENOUGH_EXAMPLES = 1.5, 2, 80
+GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
 NEIGHBOUR_WEIGHT = 0.3
 SHARED_VARIANCE = 0.01
 LEAST_VARIANCE = 1e-4
@@ -107,21 +109,34 @@ def _window_covariance(windows: Floats, judged: Mask) -> NDArray[np.float64]:
     return np.cov(windows[rows[places], columns[places], examples].reshape(-1, WINDOW).T)
 
 
+def _jitters(count: int) -> NDArray[np.float64]:
+    """(copy, example, x or y). Shifted copies show what lies just outside the box, which a good part may bring in."""
+    copies = min(MOST_COPIES, ENOUGH_EXAMPLES // count)
+    bearings = np.arange(copies * count).reshape(copies, count) * GOLDEN_ANGLE
+    return np.concatenate([np.zeros((1, count, 2)), JITTER_PX * np.stack([np.cos(bearings), np.sin(bearings)], axis=2)])
+
+
 def local_examples(
     component: Component, children: Sequence[Component], pyramids: Sequence[Pyramid], views: Sequence[tuple[int, Pose]]
 ) -> list[LocalExamples]:
     """`views` are the examples: an image, and a pose in it."""
-    scales, finer = [], np.zeros((WINDOW, WINDOW))
+    scales, finer, jitters = [], np.zeros((WINDOW, WINDOW)), _jitters(len(views))
+    images = np.array([image for image, _ in views] * len(jitters))
     for level, shape in _cell_shapes(component):
         masks, judged = _masks(mask_of(component, (shape[0] * CELL, shape[1] * CELL), 2**level, children))
         if not judged.any():
             continue
-        windows = _windows(_features(level, shape, masks, [(pyramids[image], pose) for image, pose in views]))
+        jittered = [
+            (pyramids[image], compose(pose, (dx * 2**level, dy * 2**level, 0.0, 1.0)))
+            for copy in jitters
+            for (image, pose), (dx, dy) in zip(views, copy, strict=True)
+        ]
+        windows = _windows(_features(level, shape, masks, jittered))
         # A coarse scale has too few windows to choose its own components; the finer ones show what windows can be.
         finer += _window_covariance(windows, judged) * judged.sum()
         projection = np.ascontiguousarray(np.linalg.eigh(finer)[1][:, : -DIMENSIONS - 1 : -1], np.float32)
-        values = np.stack([(row.reshape(-1, WINDOW) @ projection).reshape(len(row), len(views), -1) for row in windows])
-        scales.append(LocalExamples(level, masks, judged, projection, values, np.array([image for image, _ in views])))
+        values = np.stack([(row.reshape(-1, WINDOW) @ projection).reshape(len(row), len(images), -1) for row in windows])
+        scales.append(LocalExamples(level, masks, judged, projection, values, images))
     return scales
 
 

@@ -55,4 +55,4 @@ def split_variants(samples: Floats, judged: Mask, looks: Indices) -> Indices:
         if len(members) >= 2 * LEAST_EXAMPLES:
             labels = _clusters(_points(samples[members], judged), room)
             variants[members] = np.where(labels, labels + variants.max(), look)
-    return np.asarray(np.unique(variants, return_inverse=True)[1])
+    return variants

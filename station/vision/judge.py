@@ -94,7 +94,10 @@ class Judge:
             self._skip(children, findings)
             return own
         below = [self._explain(child, readings, scores, findings) for child in children]
-        return max([own, *below], key=lambda finding: _blame(finding, finding is own))
+        # A parent in the wrong place or shade spoils its children's looks; otherwise a child's fault spills onto it.
+        upsetting = (status == "misplaced" and check != at.RANGE_SCALE) or scores[row, [at.SHADE, at.BACKDROP]].min() > 1
+        plainest = max(below, key=_plainness, default=own)
+        return own if upsetting or (plainest.status == "ok" and status != "ok") else plainest
 
     def _skip(self, rows: list[int], findings: list[Finding]) -> None:
         for row in rows:
@@ -113,11 +116,6 @@ def _diagnosis(scores: NDArray[np.float64], worst: int, faint: bool) -> tuple[Co
     return ("misplaced", placement) if scores[placement] > 1 else ("defective", worst)
 
 
-def _blame(finding: Finding, is_parent: bool) -> tuple[bool, bool, bool, float]:
-    """A child's fault can spill onto its parent and its neighbours, so the plainest fault is blamed."""
-    return (
-        finding.status != "ok",
-        finding.status in ("missing", "misplaced"),
-        is_parent == (finding.status == "misplaced"),
-        finding.score or 0.0,
-    )
+def _plainness(finding: Finding) -> tuple[bool, bool, float]:
+    """A fault can spill onto a neighbour, so the plainest one is blamed."""
+    return finding.status != "ok", finding.status in ("missing", "misplaced"), finding.score or 0.0

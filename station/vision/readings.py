@@ -19,8 +19,9 @@ CHECKS = LOCAL + LOCAL_SCALES
 BOUNDED = slice(RANGE_X, FAINTNESS + 1)
 # What was found: the pose, the pose that the parent led us to expect, and which variant it is.
 POSE, EXPECTED, VARIANT = CHECKS, CHECKS + 4, CHECKS + 8
+SHARE = VARIANT + 1  # of the usual L
 # How uncertain the pose is: in pixels at the centre, and in pixels more for each pixel away from it.
-DOUBT = VARIANT + 1
+DOUBT = SHARE + 1
 # How far the component has moved from its usual place on the parent, if that is further than in training.
 SLIP = DOUBT + 2
 # How much of each PCA mode it shows, in standard deviations.

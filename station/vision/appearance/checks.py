@@ -17,6 +17,7 @@ from station.vision.simd import LANES, at_least, larger, load, magnitude, smalle
 from station.vision.tables import Tables
 
 RIM_PX = 2.0
+WITNESS_SHARE = 0.3
 BACKDROP_SIZE = 1.25  # of the root's box
 
 
@@ -44,9 +45,11 @@ def check(pyramid: Pyramid, tables: Tables, scratch: Scratch, readings: Readings
             _hide(tables, node, readings, local["rows"], local["columns"], CELL << local["level"], 0.5, scratch.seen)
             row[at.LOCAL + scale] = math.log(strangeness(local, tables.weights, tables.factors, scratch, heat))
             heat = heat[local["rows"] * local["columns"] :]
-    for component in range(len(readings)):
-        scratch.patch[component] = readings[component, at.BRIGHTNESS]
-    light = _median(scratch.patch[: len(readings)])
+    witnesses = 0
+    for component in range(len(readings)):  # what is not there says nothing of the light
+        if readings[component, at.SHARE] > WITNESS_SHARE:
+            scratch.patch[witnesses], witnesses = readings[component, at.BRIGHTNESS], witnesses + 1
+    light = _median(scratch.patch[:witnesses])
     for component in range(len(readings)):
         readings[component, at.SHADE] = readings[component, at.BRIGHTNESS] - light
     mismatches(tables.links, readings)

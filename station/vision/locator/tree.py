@@ -96,6 +96,7 @@ def _found(
         )
         if own_share > min(share, DOUBTFUL_SHARE):
             pose, share = own_pose, max(share, own_share if own_share > DOUBTFUL_SHARE else 0.0)
+    row[at.SHARE] = share
     row[at.FAINTNESS] = row[at.ABSENCE] = -share * finest["usual"]
     # Appendix A: a pose is known to a share of its finest pixel, and the less well the poorer the match.
     row[at.DOUBT] = 0.1 * (1 << finest["level"]) / max(share, 0.1) ** 2
