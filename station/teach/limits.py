@@ -66,7 +66,7 @@ def _least_spans(part: Part, tables: Tables, usual: Values) -> Values:
         if component.check:
             span[at.ABSENCE] = LEAST_ABSENCE * max(-usual[row, at.ABSENCE], 0.1)
             span[[at.SHADE, at.FIT, at.MISMATCH]] = LEAST_SHADE, LEAST_FIT * usual[row, at.FIT] + 1e-6, LEAST_MISMATCH
-            span[LOCAL][: node["scales"]] = LEAST_LOCAL
+            span[LOCAL][: 2 * node["scales"]] = LEAST_LOCAL
         if component.check and component.parent is None:
             span[[at.BACKDROP, at.BRIGHTNESS]] = LEAST_SHADE, LEAST_LIGHT
     return spans

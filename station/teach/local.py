@@ -47,6 +47,7 @@ class LocalExamples:
     level: int
     masks: Shorts
     judged: Mask
+    brightness: Floats
     projection: Floats
     values: Floats
     images: NDArray[np.int64]
@@ -131,12 +132,15 @@ def local_examples(
             for copy in jitters
             for (image, pose), (dx, dy) in zip(views, copy, strict=True)
         ]
-        windows = _windows(_features(level, shape, masks, jittered))
+        features = _features(level, shape, masks, jittered)
+        windows = _windows(features)
         # A coarse scale has too few windows to choose its own components; the finer ones show what windows can be.
         finer += _window_covariance(windows, judged) * judged.sum()
         projection = np.ascontiguousarray(np.linalg.eigh(finer)[1][:, : -DIMENSIONS - 1 : -1], np.float32)
-        values = np.stack([(row.reshape(-1, WINDOW) @ projection).reshape(len(row), len(images), -1) for row in windows])
-        scales.append(LocalExamples(level, masks, judged, projection, values, images))
+        values = np.stack(
+            [(row.reshape(-1, WINDOW) @ projection).reshape(len(row), len(images), -1) for row in windows]
+        )
+        scales.append(LocalExamples(level, masks, judged, features[:, 0].mean(axis=0), projection, values, images))
     return scales
 
 
@@ -192,5 +196,5 @@ def pack_local(examples: LocalExamples, images: NDArray[np.int64], weights: Pack
     per_cell[judged.reshape(-1)] = places
     blocks = _blocks(per_cell)[_blocks(judged.reshape(-1, 1)).any(axis=(1, 2))]
     start = weights.add(examples.projection[None])
-    weights.add(judged[None])
+    weights.add([judged, examples.brightness])
     return examples.level, *judged.shape, start, factors.add(examples.masks), factors.add(blocks.reshape(1, -1))

@@ -23,10 +23,11 @@ def heat_map(model: Model, inspection: Inspection) -> Floats:
         row = node["component"]
         finding, hottest = inspection.components[row], 0.0
         pose = compose(as_pose(workspace.readings[row, at.POSE :]), as_pose(node["frame"]))
-        for check, local in enumerate(local_models_of(model.tables, node), at.LOCAL):
+        for scale, local in enumerate(local_models_of(model.tables, node)):
             distances, maps = np.split(maps, [local["rows"] * local["columns"]])
             if finding.status in ("ok", "defective"):
-                scores = (np.log(np.maximum(distances, 1)) - centres[row, check]) * slopes[row, check]
+                check = at.LOCAL + 2 * scale + (distances < 0)
+                scores = (np.log(np.maximum(np.abs(distances), 1)) - centres[row, check]) * slopes[row, check]
                 hottest = max(hottest, scores.max())
                 _paint(heat, scores.reshape(local["rows"], -1).astype(np.float32), pose, CELL << int(local["level"]))
         if finding.status not in ("ok", "skipped") and hottest <= 1:

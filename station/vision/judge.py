@@ -95,7 +95,9 @@ class Judge:
             return own
         below = [self._explain(child, readings, scores, findings) for child in children]
         # A parent in the wrong place or shade spoils its children's looks; otherwise a child's fault spills onto it.
-        upsetting = (status == "misplaced" and check != at.RANGE_SCALE) or scores[row, [at.SHADE, at.BACKDROP]].min() > 1
+        upsetting = (status == "misplaced" and check != at.RANGE_SCALE) or scores[
+            row, [at.SHADE, at.BACKDROP]
+        ].min() > 1
         plainest = max(below, key=_plainness, default=own)
         return own if upsetting or (plainest.status == "ok" and status != "ok") else plainest
 

@@ -74,7 +74,7 @@ def _check_nodes(tables: Tables, part: Part) -> None:
 
 def _check_local_models(tables: Tables) -> None:
     models = tables.local_models
-    _check_grids("local models", models, 1, len(tables.weights) - local.PROJECTION)
+    _check_grids("local models", models, 2, len(tables.weights) - local.PROJECTION)
     _check_grids("local models", models, local.SAMPLE_MASKS + local.SAMPLES, len(tables.factors), "masks")
     _require(
         "local models",

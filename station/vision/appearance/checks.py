@@ -43,7 +43,8 @@ def check(pyramid: Pyramid, tables: Tables, scratch: Scratch, readings: Readings
             local = tables.local_models[node["first_local"] + scale]
             describe(pyramid, pose, local, tables.factors, scratch)
             _hide(tables, node, readings, local["rows"], local["columns"], CELL << local["level"], 0.5, scratch.seen)
-            row[at.LOCAL + scale] = math.log(strangeness(local, tables.weights, tables.factors, scratch, heat))
+            brighter, darker = strangeness(local, tables.weights, tables.factors, scratch, heat)
+            row[at.LOCAL + 2 * scale], row[at.LOCAL + 2 * scale + 1] = math.log(brighter), math.log(darker)
             heat = heat[local["rows"] * local["columns"] :]
     witnesses = 0
     for component in range(len(readings)):  # what is not there says nothing of the light

@@ -43,7 +43,7 @@ CELLS_PER_EXCUSE = 96
 MOST_EXCUSES = 48
 FAINT_EDGE = 0.003  # of the brightness: keeps the square root from magnifying noise
 
-# In `weights` from `start`: the projection (WINDOW × DIMENSIONS), then a plane that is 1 for each judged cell.
+# In `weights` from `start`: the projection (WINDOW × DIMENSIONS), a plane that is 1 for each judged cell, and one of usual brightness.
 # In `factors` from `masks`: a plane that is 1 for each cell whose samples are needed, one of each cell's
 # area, then the mask of each sample. From `gaussians`: a block for each sixteen cells of which any is judged.
 LOCAL = np.dtype(
@@ -55,7 +55,7 @@ BLOCK = (2 * DIMENSIONS + DIMENSIONS * (DIMENSIONS - 1) // 2) * LANES
 MEAN_UNIT, SLOPE_UNIT, PRECISION_UNIT = 1 / 2048, 1 / 256, 1 / 16
 
 # Scratch planes: the features, then the samples, whose memory `strangeness` uses again.
-SEEN, SHOWN, DISTANCES, WAITING, PEAKS, BLOCKS = range(FEATURES, FEATURES + 6)
+SEEN, SHOWN, DISTANCES, WAITING, PEAKS, BLOCKS, EXCESS, LEANING = range(FEATURES, FEATURES + 8)
 VALUES = FEATURES + SAMPLES
 
 Shorts = NDArray[np.int16]
@@ -213,9 +213,24 @@ def _place_of_largest(values: Floats, count: int) -> int:
     return 0
 
 
+@inlined
+def _signed(usual_brightness: Floats, features: Floats, plane: int, columns: int, count: int) -> None:
+    """How much brighter than usual each window is, weighted by how strange it is."""
+    excess, leaning, distances = features[EXCESS * plane :], features[LEANING * plane :], features[DISTANCES * plane :]
+    for i in range(0, count, LANES):
+        store(excess, i, load(features, i) - load(usual_brightness, i))
+    for i in range(0, count, LANES):
+        store(leaning, i, _around(excess, i, columns) * load(distances, i) * load(distances, i))
+
+
 @kernel
-def strangeness(model: np.void, weights: Floats, factors: Shorts, scratch: Scratch, heat: Floats) -> float:
-    """After `describe`: the worst of the smoothed distances, whose map goes to `heat`."""
+def strangeness(
+    model: np.void, weights: Floats, factors: Shorts, scratch: Scratch, heat: Floats
+) -> tuple[float, float]:
+    """After `describe`: the worst smoothed distance among the places brighter than usual, and among the darker.
+
+    Glints and dust are bright, and must not loosen the limit on dark marks. The map goes to `heat`, negative where darker.
+    """
     rows, columns = model["rows"], model["columns"]
     count, plane, margin = padded(rows * columns), plane_size(rows, columns), padded(columns + 1)
     projection, features = weights[model["start"] :], scratch.cells[margin:]
@@ -224,8 +239,8 @@ def strangeness(model: np.void, weights: Floats, factors: Shorts, scratch: Scrat
     for i in range(-margin, 0, LANES):
         for edge in (i, count + margin + i):
             store(seen, edge, splat(1))
-            store(shown, edge, splat(0))
-            store(distances, edge, splat(0))
+            for cleared in (SHOWN, DISTANCES, EXCESS, LEANING):
+                store(features, cleared * plane + edge, splat(0))
     for i in range(0, count, LANES):
         store(seen, i, load(scratch.seen, i))
     block, judged_cells = 0, splat(0)
@@ -240,9 +255,15 @@ def strangeness(model: np.void, weights: Floats, factors: Shorts, scratch: Scrat
         store(shown, i, mask)
         store(distances, i, distance * mask)
     _excuse_the_strangest(model, weights, factors, features, int(total(judged_cells)))
-    worst = splat(1)
+    _signed(judged[count:], features, plane, columns, count)
+    brighter, darker, sums = splat(1), splat(1), splat(0)
     for i in range(0, count, LANES):
         smooth = _around(distances, i, columns) / larger(_around(shown, i, columns), 1) * load(shown, i)
-        store(heat, i, smooth)
-        worst = larger(worst, smooth)
-    return float(largest(worst))
+        bright = at_least(_around(features[LEANING * plane :], i, columns), 0)
+        brighter, darker = larger(brighter, smooth * bright), larger(darker, smooth - smooth * bright)
+        sums += smooth
+        store(heat, i, smooth * (2 * bright - 1))
+    # A side with hardly any places would read low by chance; it counts as at least a share of the other.
+    bright_peak, dark_peak = largest(brighter), largest(darker)
+    usual = total(sums) / max(total(judged_cells), 1.0)
+    return max(bright_peak, usual), max(dark_peak, usual)
