@@ -35,9 +35,10 @@ JITTER_PX, MOST_COPIES, ENOUGH_EXAMPLES = 1.5, 2, 80
 GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
 NEIGHBOUR_WEIGHT = 0.3
 SHARED_VARIANCE = 0.01
-LEAST_VARIANCE = 1e-4
-ISO = 0.003
-LIGHT_CHANGE = 0.03
+LEAST_VARIANCE = 3e-5
+ISO = 0.001
+LIGHT_CHANGE = 0.05
+CLEARANCE = 3, 1
 
 
 @dataclass(frozen=True)
@@ -124,7 +125,9 @@ def local_examples(
     scales, finer, jitters = [], np.zeros((WINDOW, WINDOW)), _jitters(len(views))
     images = np.array([image for image, _ in views] * len(jitters))
     for level, shape in _cell_shapes(component):
-        masks, judged = _masks(mask_of(component, (shape[0] * CELL, shape[1] * CELL), 2**level, children))
+        masks, judged = _masks(
+            mask_of(component, (shape[0] * CELL, shape[1] * CELL), 2**level, children, CLEARANCE[min(level, 1)])
+        )
         if not judged.any():
             continue
         jittered = [

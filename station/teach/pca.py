@@ -41,7 +41,7 @@ def pca_grid(component: Component, without: Sequence[Component] = ()) -> tuple[i
     """The level of a component's PCA model, and its mask there, less `without` if that leaves enough."""
     level = finest_level(component, SAMPLES[component.parent is None])
     shape = grid_shape(component, level)
-    whole, own = mask_of(component, shape, 2**level), mask_of(component, shape, 2**level, without)
+    whole, own = mask_of(component, shape, 2**level), mask_of(component, shape, 2**level, without, 1)
     enough = max(LEAST_OWN_SHARE * whole.sum(), 2 * LIGHT_MODES)
     return level, next(mask for mask in (own, whole, np.ones_like(whole)) if mask.sum() >= min(enough, mask.size))
 

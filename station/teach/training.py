@@ -20,7 +20,8 @@ from station.vision.tables import Tables
 from station.vision.workspace import Workspace
 
 # An image looks wrong if it scores this much against limits set without it. No more than this share can.
-SUSPECT_SCORE, SUSPECT_SHARE = 1.5, 0.2
+SUSPECT_SCORE, SUSPECT_SHARE = 1.4, 0.2
+BENEFIT_OF_DOUBT = 5  # over the number of images, added to that score: limits from a few are unsure
 SUSPECT_ROUNDS = 2
 
 
@@ -99,16 +100,16 @@ def _suspects(part: Part, studied: Study, open_to_doubt: np.ndarray, room: int) 
         oddest = int(kept[np.argmax(np.where(open_to_doubt[kept], oddness, -np.inf))])
         kept = kept[kept != oddest]
         limits = calibrate(part, studied.tables, studied.held_out[kept]).limits
-        if not _looks_wrong(studied.held_out[oddest], limits):
+        if not _looks_wrong(studied.held_out[oddest], limits, len(kept)):
             break
         found[oddest] = Judge(part, limits).inspection(studied.held_out[oddest]).reason
     return found
 
 
-def _looks_wrong(readings: np.ndarray, limits: Limits) -> bool:
+def _looks_wrong(readings: np.ndarray, limits: Limits, others: int) -> bool:
     scores = scores_of(readings, limits)
     scores[:, at.OVERHANG] = 0  # the training images are what says how much overhang is normal
-    return bool(scores.max() > SUSPECT_SCORE)
+    return bool(scores.max() > SUSPECT_SCORE + BENEFIT_OF_DOUBT / others)
 
 
 def _refuse_if_useless(report: TrainingReport) -> None:

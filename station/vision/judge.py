@@ -118,6 +118,6 @@ def _diagnosis(scores: NDArray[np.float64], worst: int, faint: bool) -> tuple[Co
     return ("misplaced", placement) if scores[placement] > 1 else ("defective", worst)
 
 
-def _plainness(finding: Finding) -> tuple[bool, bool, float]:
+def _plainness(finding: Finding) -> tuple[bool, float]:
     """A fault can spill onto a neighbour, so the plainest one is blamed."""
-    return finding.status != "ok", finding.status in ("missing", "misplaced"), finding.score or 0.0
+    return finding.status != "ok", (finding.score or 0.0) * (2 if finding.status in ("missing", "misplaced") else 1)

@@ -45,7 +45,12 @@ def covered(regions: Iterable[Region], centre: tuple[float, float], shape: tuple
     return canvas[::fine, ::fine] > 0
 
 
-def mask_of(component: Component, shape: tuple[int, int], pitch_px: float, without: Iterable[Region] = ()) -> Mask:
-    """The grid points inside the component, and outside both its ignore-regions and `without`."""
-    left_out = covered([*component.ignore, *without], component.centre, shape, pitch_px)
-    return covered([component], component.centre, shape, pitch_px) & ~left_out
+def mask_of(
+    component: Component, shape: tuple[int, int], pitch_px: float, without: Iterable[Region] = (), clearance: int = 0
+) -> Mask:
+    """The grid points inside the component, outside its ignore-regions, and `clearance` points clear of `without`."""
+    inside, ignored, others = (
+        covered(regions, component.centre, shape, pitch_px) for regions in ([component], component.ignore, without)
+    )
+    near_others = cv2.dilate(others.astype(np.uint8), np.ones((2 * clearance + 1,) * 2, np.uint8)) > 0
+    return inside & ~ignored & ~near_others

@@ -36,7 +36,7 @@ CELL = 4
 SAMPLES = CELL * CELL
 FEATURES = 5
 WINDOW = 9 * FEATURES
-DIMENSIONS = 24
+DIMENSIONS = 16
 PROJECTION = -(-WINDOW * DIMENSIONS // LANES) * LANES
 # Good parts bend, so the strangest cells, one in this many, may instead match the model of a neighbouring place.
 CELLS_PER_EXCUSE = 96
