@@ -102,7 +102,7 @@ class History:
         from station.store.images import read_image  # OpenCV takes longer to import than a search takes to run
 
         if not self.image_path(result_id).exists():
-            raise HistoryError(f"result {result_id} has no image: it had no frame, or the image quota has removed it")
+            raise HistoryError("no image is stored: there was no frame, or the image quota has removed it")
         return read_image(self.image_path(result_id))
 
     def events(self, limit: int, since: datetime | None = None, until: datetime | None = None) -> list[Event]:
