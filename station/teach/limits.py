@@ -28,9 +28,10 @@ WIDENING[at.FIT] = 2.5
 WIDENING[at.ABSENCE] = 1.2
 WIDENING[at.MISMATCH] = 0.8
 # However alike the training images were, no limit lies closer to the usual reading than this.
-LEAST_SHIFT_PX, LEAST_SHADE, LEAST_LIGHT, LEAST_FIT, LEAST_LOCAL, LEAST_MISMATCH = 1.0, 0.15, 0.5, 0.15, 0.2, 5.0
+LEAST_SHIFT_PX, LEAST_SHADE, LEAST_LIGHT, LEAST_FIT, LEAST_LOCAL, LEAST_MISMATCH = 1.0, 0.15, 0.5, 0.15, 0.5, 3.5
+USUAL_RATE = 0.005  # the false-reject rate that LEAST_LOCAL is for
 LEAST_ABSENCE = 0.6  # of the usual L / N
-SPREADS_IN_LEAST_SPAN = 6
+SPREADS_IN_LEAST_SPAN = 9
 POOLED_WEIGHT = 6  # images' worth of trust in the spread that the part's other local checks show
 OVERHANG_PX, OVERHANG_SHARE = 4.0, 0.03
 
@@ -56,6 +57,7 @@ class Calibration:
 def _least_spans(part: Part, tables: Tables, usual: Values) -> Values:
     """By component and check; infinite where a check has no learned limit."""
     spans = np.full((len(part.components), at.CHECKS), np.inf)
+    rarity = max(math.log(0.5 / part.false_reject_rate) / math.log(0.5 / USUAL_RATE), 0.1)
     for node in tables.nodes:
         row = node["component"]
         component, span = part.components[row], spans[row]
@@ -66,7 +68,7 @@ def _least_spans(part: Part, tables: Tables, usual: Values) -> Values:
         if component.check:
             span[at.ABSENCE] = LEAST_ABSENCE * max(-usual[row, at.ABSENCE], 0.1)
             span[[at.SHADE, at.FIT, at.MISMATCH]] = LEAST_SHADE, LEAST_FIT * usual[row, at.FIT] + 1e-6, LEAST_MISMATCH
-            span[LOCAL][: 2 * node["scales"]] = LEAST_LOCAL
+            span[LOCAL][: 2 * node["scales"]] = LEAST_LOCAL * rarity
         if component.check and component.parent is None:
             span[[at.BACKDROP, at.BRIGHTNESS]] = LEAST_SHADE, LEAST_LIGHT
     return spans
@@ -76,8 +78,9 @@ def _spreads(variances: Values, count: int, least_spans: Values) -> Values:
     variances[..., : at.TWO_SIDED] *= (1 + POOLED_WEIGHT / count) ** 2  # a few images understate how far parts range
     learned = np.isfinite(least_spans[:, LOCAL])
     if learned.any():
-        pooled = np.median(variances[..., LOCAL][..., learned], axis=-1)[..., None, None]
-        variances[..., LOCAL] += (pooled - variances[..., LOCAL]) * POOLED_WEIGHT / (count - 1 + POOLED_WEIGHT)
+        pooled = np.quantile(variances[..., LOCAL][..., learned], 0.75, axis=-1)[..., None, None]
+        shortfall = np.maximum(pooled - variances[..., LOCAL], 0)  # a quiet check may only have been lucky
+        variances[..., LOCAL] += shortfall * POOLED_WEIGHT / (count - 1 + POOLED_WEIGHT)
     return np.asarray(np.maximum(np.sqrt(variances) * WIDENING, least_spans / SPREADS_IN_LEAST_SPAN))
 
 

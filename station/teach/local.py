@@ -34,10 +34,10 @@ MAX_CELLS = 32768  # at the finest scale
 JITTER_PX, MOST_COPIES, ENOUGH_EXAMPLES = 1.5, 2, 80
 GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
 NEIGHBOUR_WEIGHT = 0.3
-SHARED_VARIANCE = 0.01
-LEAST_VARIANCE = 3e-5
-ISO = 0.001
-LIGHT_CHANGE = 0.05
+# Added to each place's covariance: this share of the component's average, and a little in every direction.
+SHARED_SHARE, ROUND_SHARE, LEAST_VARIANCE = 0.01, 0.001, 3e-5
+LIGHT_CHANGE = 0.05  # at one place against the rest, whether or not the examples show any
+# Samples left unchecked round a child, whose edge and shadow move with it: at full resolution, and above.
 CLEARANCE = 3, 1
 
 
@@ -168,7 +168,7 @@ def gaussians(values: Floats, judged: Mask) -> tuple[Floats, Floats]:
     covariances = _with_neighbours(centred.transpose(0, 1, 3, 2) @ centred)[judged] / np.float32(values.shape[2])
     covariances -= means[:, :, None] * means[:, None, :]
     shared = covariances.mean(axis=0)
-    covariances += SHARED_VARIANCE * shared + (LEAST_VARIANCE + ISO * np.trace(shared) / DIMENSIONS) * np.eye(
+    covariances += SHARED_SHARE * shared + (LEAST_VARIANCE + ROUND_SHARE * np.trace(shared) / DIMENSIONS) * np.eye(
         DIMENSIONS, dtype=np.float32
     )
     means += level

@@ -14,7 +14,7 @@ Scores = NDArray[np.float64]
 
 MOST_IN_TAIL = 25
 # The decay that is assumed before any image is seen, in spreads, and how many scores that assumption is worth.
-USUAL_DECAY, USUAL_WEIGHT = 0.45, 10
+USUAL_DECAY, USUAL_WEIGHT = 0.45, 14
 # Among a few images, one or two odd ones would set a limit so loose that plain defects passed.
 ODD_ONES = 2
 
