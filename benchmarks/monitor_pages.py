@@ -89,7 +89,9 @@ def page_times(page, url):
     page.goto(f"{url}#/0/history")
     page.get_by_label("Verdict").select_option("fail")
     time_until(page, "search", press("Search"), "tbody:not(:has(.pass))")
-    time_until(page, "a reject, with its heat map", page.locator("tbody tr").last.click, "dialog figure:last-child canvas")
+    time_until(
+        page, "a reject, with its heat map", page.locator("tbody tr").last.click, "dialog figure:last-child canvas"
+    )
     time_until(page, "mark as good", press("Mark as good and retrain"), ".controls button")
     time_until(page, "train and review", press("Train"), "button:text-is('Activate'), .controls .complaint")
     time_until(page, "compare", press("Compare"), "dialog")

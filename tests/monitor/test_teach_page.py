@@ -92,11 +92,13 @@ def test_a_new_part_is_taught_from_nothing_to_running(page, make_line, part_fold
     expect(page.locator(".tree button")).to_have_text(["board", "u1", "r1"])
 
     page.get_by_role("link", name="Next: train").click()
+    page.get_by_label("False rejects allowed").fill("0.2")
     train(page, served)
     expect(page.locator(".report")).to_contain_text("false rejects")
     expect(page.locator(".tile").last.locator(".box")).to_have_count(3)
     file = activate(page, served)
     assert file.name == "sensor <b>2</b>"
+    assert file.model.part.false_reject_rate == 0.002
     assert file.lesson.geometry.size == (240, 180)
     assert {each.name: (each.parent, each.box) for each in file.model.part.components} == {
         "board": (None, BOXES["board"]),

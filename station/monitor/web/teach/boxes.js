@@ -1,7 +1,7 @@
 // Step 2: draw a box round the part, then one round each component to check.
 
 import { action, report } from "../api.js";
-import { card, empty, field, fill, h, select } from "../dom.js";
+import { card, empty, field, fill, h, onChange, select } from "../dom.js";
 import { boxEditor } from "./editor.js";
 import { remove, rename, walk } from "./tree.js";
 
@@ -12,23 +12,31 @@ const USES = [["true", "Check it"], ["false", "Only locate"]];
 export function boxesStep(view, draft, link) {
   if (!draft.reference) return h(".page", empty("Add some images first."));
   const state = { tool: "draw", chosen: null };
-  const [tools, hint, tree, settings] = [h(".row"), h("p.dim"), h(".tree"), h(".card.settings")];
+  const [hint, tree, settings] = [h("p.dim"), h(".tree"), h(".card.settings")];
   const editor = boxEditor(draft, state, done);
   const zoom = select({ "aria-label": "Zoom", onchange: ({ target }) => editor.sheet.style.setProperty("--zoom", target.value) },
     [[1, "Fit"], [2, "2×"], [4, "4×"]]);
 
-  /** A typed change leaves the fields in place, so that the next one keeps the focus. */
+  const tools = h(".row", TOOLS.map(([tool, text]) =>
+    h("button", { value: tool, onclick: () => { state.tool = tool; done(false); } }, text)));
+  const drawTree = onChange((rows) => fill(tree, rows.map(([index, depth]) => h("button", {
+    value: index, style: { paddingLeft: `${0.6 + depth}rem` },
+    onclick: () => { state.chosen = draft.components[index]; done(false); },
+  }))));
+
+  /** Leaving a field calls this in the middle of the next click, so buttons and fields stay in place where they can. */
   function done(changed, keepFields = false) {
     editor.draw();
-    fill(tools, TOOLS.map(([tool, text]) => h("button", {
-      "aria-pressed": String(tool === state.tool), disabled: tool === "ignore" && !state.chosen,
-      onclick: () => { state.tool = tool; done(false); },
-    }, text)));
+    for (const button of tools.children) {
+      button.ariaPressed = button.value === state.tool;
+      button.disabled = button.value === "ignore" && !state.chosen;
+    }
     fill(hint, draft.components.length ? "Now draw a box round each component to check." : "Drag a box round the whole part.");
-    fill(tree, walk(draft.components).map(([component, depth]) => h("button", {
-      "aria-pressed": String(component === state.chosen), style: { paddingLeft: `${0.6 + depth}rem` },
-      onclick: () => { state.chosen = component; done(false); },
-    }, h("span.name", component.name))));
+    drawTree(walk(draft.components).map(([component, depth]) => [draft.components.indexOf(component), depth]));
+    for (const button of tree.children) {
+      button.textContent = draft.components[button.value].name;
+      button.ariaPressed = draft.components[button.value] === state.chosen;
+    }
     tree.querySelector("[aria-pressed=true]")?.scrollIntoView({ block: "nearest" });
     if (!keepFields) fill(settings, state.chosen ? componentFields(draft, state, done) : empty("Choose a box to name it."));
     if (changed) draft.save().catch(report);

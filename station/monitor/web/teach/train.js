@@ -15,7 +15,7 @@ const POLL_MS = 300;
 const TILES_AT_ONCE = 60;
 
 export function trainStep(view, draft) {
-  const [controls, gallery, summary, finish] = [h(".stack"), h(".gallery"), h(".card.report"), h(".row.even")];
+  const [remarks, gallery, summary, finish] = [h(".stack"), h(".gallery"), h(".card.report"), h(".row.even")];
   const rate = h("input", {
     type: "number", min: 0.001, max: 49, step: "any", required: true, value: +(100 * draft.false_reject_rate).toPrecision(6),
     onchange() {
@@ -26,13 +26,15 @@ export function trainStep(view, draft) {
   });
   const train = action(".primary", "Train", () => draft.post("training").then(refresh));
   const [stage, bar] = [h("span.name"), h("div")];
-  const progress = h(".stack",
+  const controls = h(".row.setting", field("False rejects allowed, %", rate), train);
+  const progress = h(".stack", { hidden: true },
     h(".row.spread", stage, action("", "Cancel", () => change("DELETE", `${draft.url}/training`))), bar);
 
   async function refresh() {
     let training = await get(`${draft.url}/training`);
     if (training.running) {
-      fill(controls, progress);
+      [controls.hidden, progress.hidden] = [true, false];
+      fill(remarks);
       fill(finish);
     }
     while (training.running && !view.signal.aborted) {
@@ -42,8 +44,8 @@ export function trainStep(view, draft) {
       training = await get(`${draft.url}/training`);
     }
     const outcome = await get(`${draft.url}/outcome`);
-    fill(controls,
-      h(".row.setting", field("False rejects allowed, %", rate), train),
+    [controls.hidden, progress.hidden] = [false, true];
+    fill(remarks,
       training.error && h("p.complaint", training.error),
       outcome?.stale && h("p.warning", "Changed since it was trained. Train again."));
     if (outcome) drawOutcome(outcome);
@@ -75,7 +77,7 @@ export function trainStep(view, draft) {
   refresh().catch(report);
   return h(".page.split",
     card("", ["Where each component was found", h("small", "worst first · choose one to correct or drop it")], gallery),
-    h(".stack", h(".card.controls", controls), summary, finish));
+    h(".stack", h(".card.controls", controls, progress, remarks), summary, finish));
 }
 
 function validation({ held_out, held_out_passed, known_bad, unreadable, report: learned }, draft) {
