@@ -26,7 +26,7 @@ def blend_heat(pixels: Pixels, heat: NDArray[np.float32]) -> Picture:
     picture = np.repeat(pixels[..., None], 3, axis=2)
     warm = heat > HEAT_FROM
     level = heat[warm]
-    opacity = np.interp(level, (HEAT_FROM, 1, HEAT_FULL), (0, 0.45, 0.6))[:, None]
+    opacity = np.interp(level, (HEAT_FROM, 1, HEAT_FULL), (0, 0.4, 0.45))[:, None]
     tint = np.column_stack([np.interp(level, (1, HEAT_FULL), ends) for ends in zip(AMBER, RED, strict=True)])
     picture[warm] = picture[warm] * (1 - opacity) + tint * opacity
     return picture
@@ -64,8 +64,10 @@ def _trace(picture: Picture, points: NDArray[np.float64], colour: Colour, thickn
 
 def _cross_out(picture: Picture, points: NDArray[np.float64], thickness: int) -> None:
     corners = np.asarray(cv2.boxPoints(cv2.minAreaRect(points.astype(np.float32))), np.float64)
-    _trace(picture, corners[0::2], RED, thickness)
-    _trace(picture, corners[1::2], RED, thickness)
+    # The white edge keeps the cross visible on red heat.
+    for colour, stroke in ((WHITE, 2 * thickness), (RED, thickness)):
+        _trace(picture, corners[0::2], colour, stroke)
+        _trace(picture, corners[1::2], colour, stroke)
 
 
 def _label(picture: Picture, text: str, corner: NDArray[np.float64], background: Colour, size: float) -> None:
