@@ -4,13 +4,11 @@ The first image is the reference. Good variants too unlike for one template each
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from station.config.part import Component
 from station.teach import priors
 from station.teach.finder import Alignment, Finder, Indices, local_poses, search_patches
 from station.teach.priors import Poses
@@ -73,10 +71,14 @@ def _add_looks(finder: Finder, found: Alignment) -> None:
         found.looks[joins] = found.looks.max() + 1
 
 
-def by_own_area(finder: Finder, found: Alignment, children: Sequence[Component]) -> Alignment | None:
+def by_own_area(finder: Finder, found: Alignment) -> Alignment | None:
     """The poses that a parent's own features give, if it has enough: a bold label must not steer its bottle."""
     nearby = Finder(
-        finder.component, finder.pyramids, found.poses, priors.nearby_prior(finder.component), without=children
+        finder.component,
+        finder.pyramids,
+        found.poses,
+        priors.nearby_prior(finder.component),
+        without=finder.component.children,
     )
     own = nearby.like(0, as_pose(found.poses[0])) if found.looks.max() == 0 else found
     for _ in range(EM_ROUNDS - 1):

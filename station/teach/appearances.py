@@ -52,7 +52,7 @@ def gather_appearance(first: Sightings, twins: Sequence[Sightings], pyramids: Se
             views[index]
             for index in np.random.default_rng(0).choice(len(views), max(MOST_POOLED, len(pyramids)), replace=False)
         ]
-    level, judged = pca_grid(component, first.children)
+    level, judged = pca_grid(component, component.children)
     steering = judged if first.stands_alone else pca_grid(component)[1]
     samples = np.stack([samples_at(pyramids[image], level, pose, judged.shape) for image, pose in views])
     variants = np.zeros(len(views), np.int64) if twins else first.found.looks
@@ -60,7 +60,7 @@ def gather_appearance(first: Sightings, twins: Sequence[Sightings], pyramids: Se
         variants = split_variants(samples, judged, variants)
     variants = np.unique(variants, return_inverse=True)[1]
     checked = any(member.component.check for member in members)
-    scales = local_examples(component, first.children, pyramids, views) if checked else []
+    scales = local_examples(component, pyramids, views) if checked else []
     return Appearance(
         frames, level, steering, judged, np.array([image for image, _ in views]), variants, samples, scales
     )

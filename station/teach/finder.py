@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from station.config.part import Component, Region
+from station.config.part import Region
 from station.teach.priors import Poses
+from station.teach.subjects import Subject
 from station.teach.templates import coefficient_mask, fit_template, grid_shape, pack_templates, search_levels
 from station.teach.weights import Packer
 from station.vision.locator.search import Table, search, search_samples
@@ -47,7 +48,7 @@ def local_poses(parents: Poses, poses: Poses) -> Poses:
     return np.array([relative(as_pose(parent), as_pose(pose)) for parent, pose in zip(parents, poses, strict=True)])
 
 
-def search_patches(component: Component, pyramids: Sequence[Pyramid], poses: Poses) -> list[Floats]:
+def search_patches(component: Subject, pyramids: Sequence[Pyramid], poses: Poses) -> list[Floats]:
     """For each level of the search, the component in every image."""
     views = list(zip(pyramids, map(as_pose, poses), strict=True))
     return [
@@ -57,7 +58,7 @@ def search_patches(component: Component, pyramids: Sequence[Pyramid], poses: Pos
 
 
 def fit_looks(
-    component: Component,
+    component: Subject,
     patches: list[Floats],
     groups: Sequence[Indices],
     packer: Packer,
@@ -77,7 +78,7 @@ def fit_looks(
 
 @dataclass(frozen=True)
 class Finder:
-    component: Component
+    component: Subject
     pyramids: Sequence[Pyramid]
     parents: Poses
     prior: np.void

@@ -40,7 +40,9 @@ def _templates(node: np.void, seen: Sightings, images: Indices, weights: Packer)
     looks = fit_looks(seen.component, seen.search_patches, groups, weights)
     if not seen.stands_alone:
         return looks
-    return np.concatenate([looks, fit_looks(seen.component, seen.search_patches, groups, weights, seen.children)])
+    return np.concatenate(
+        [looks, fit_looks(seen.component, seen.search_patches, groups, weights, seen.component.children)]
+    )
 
 
 def _variant_samples(appearance: Appearance, images: Indices) -> list[np.ndarray]:

@@ -18,13 +18,14 @@ from station.vision.tables import Tables
 Values = NDArray[np.float64]
 
 LOCAL = slice(at.LOCAL, at.CHECKS)
-APPEARANCE = [at.SHADE, at.BACKDROP, at.BRIGHTNESS, at.FIT, at.MISMATCH, *range(at.LOCAL, at.CHECKS)]
+APPEARANCE = [at.SHADE, at.BACKDROP, at.BRIGHTNESS, at.FIT, at.MISMATCH, *range(at.SPOT, at.CHECKS)]
 
 # Good parts stray far more often in some checks than a bell curve would; their spreads count this much wider.
 WIDENING = np.ones(at.CHECKS)
 WIDENING[[at.SHIFT_X, at.SHIFT_Y, at.TURN]] = 1.2
 WIDENING[[at.SHADE, at.BACKDROP, at.BRIGHTNESS]] = 1.7
 WIDENING[at.FIT] = 2.5
+WIDENING[at.SPOT] = 1.2
 WIDENING[at.ABSENCE] = 1.2
 WIDENING[at.MISMATCH] = 0.8
 # However alike the training images were, no limit lies closer to the usual reading than this.
@@ -68,6 +69,7 @@ def _least_spans(part: Part, tables: Tables, usual: Values) -> Values:
         if component.check:
             span[at.ABSENCE] = LEAST_ABSENCE * max(-usual[row, at.ABSENCE], 0.1)
             span[[at.SHADE, at.FIT, at.MISMATCH]] = LEAST_SHADE, LEAST_FIT * usual[row, at.FIT] + 1e-6, LEAST_MISMATCH
+            span[at.SPOT] = LEAST_LOCAL * rarity
             span[LOCAL][: 2 * node["scales"]] = LEAST_LOCAL * rarity
         if component.check and component.parent is None:
             span[[at.BACKDROP, at.BRIGHTNESS]] = LEAST_SHADE, LEAST_LIGHT

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from station.config.part import Component
+from station.teach.subjects import Subject
 from station.teach.weights import Packer
 from station.vision.appearance import local as layout
 from station.vision.appearance.local import (
@@ -54,7 +54,7 @@ class LocalExamples:
     images: NDArray[np.int64]
 
 
-def _cell_shapes(component: Component) -> list[tuple[int, tuple[int, int]]]:
+def _cell_shapes(component: Subject) -> list[tuple[int, tuple[int, int]]]:
     """Each scale's level, with its rows and columns of cells."""
     _, _, width, height = component.bounds
     sizes = [(level, height / (CELL << level), width / (CELL << level)) for level in range(LEVELS)]
@@ -119,14 +119,16 @@ def _jitters(count: int) -> NDArray[np.float64]:
 
 
 def local_examples(
-    component: Component, children: Sequence[Component], pyramids: Sequence[Pyramid], views: Sequence[tuple[int, Pose]]
+    component: Subject, pyramids: Sequence[Pyramid], views: Sequence[tuple[int, Pose]]
 ) -> list[LocalExamples]:
     """`views` are the examples: an image, and a pose in it."""
     scales, finer, jitters = [], np.zeros((WINDOW, WINDOW)), _jitters(len(views))
     images = np.array([image for image, _ in views] * len(jitters))
     for level, shape in _cell_shapes(component):
         masks, judged = _masks(
-            mask_of(component, (shape[0] * CELL, shape[1] * CELL), 2**level, children, CLEARANCE[min(level, 1)])
+            mask_of(
+                component, (shape[0] * CELL, shape[1] * CELL), 2**level, component.children, CLEARANCE[min(level, 1)]
+            )
         )
         if not judged.any():
             continue

@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 
 from station.config.part import Component
-from station.teach.templates import finest_level, grid_shape
+from station.teach.subjects import Subject
+from station.teach.templates import LEAST_OWN_SHARE, finest_level, grid_shape
 from station.teach.weights import Packer
 from station.vision.appearance.pca import MAX_MODES, PCA
 from station.vision.locator.search import Table
@@ -15,9 +16,8 @@ from station.vision.pose import Pose, compose
 from station.vision.pyramid import DARK, Floats, Pyramid, patch_at
 from station.vision.regions import Mask, mask_of
 
-SAMPLES = {True: 20000, False: 2500}  # at most, for a root, whose pose must be exact, and for a child
+SAMPLES = {True: 20000, False: 2500}  # at most, for a component that carries others and for a leaf
 DISPLACEMENT_PX = 0.25
-LEAST_OWN_SHARE = 0.1
 EXPLAINED = 0.95
 MISS_OUT_FOLDS = 4
 LIGHT_CHANGE = 0.15  # the slope of light across a component, or the glare on it, that any model allows
@@ -37,9 +37,9 @@ class Pca:
     residual_variances: Floats
 
 
-def pca_grid(component: Component, without: Sequence[Component] = ()) -> tuple[int, Mask]:
+def pca_grid(component: Subject, without: Sequence[Component] = ()) -> tuple[int, Mask]:
     """The level of a component's PCA model, and its mask there, less `without` if that leaves enough."""
-    level = finest_level(component, SAMPLES[component.parent is None])
+    level = finest_level(component, SAMPLES[component.carries_others])
     shape = grid_shape(component, level)
     whole, own = mask_of(component, shape, 2**level), mask_of(component, shape, 2**level, without, 1)
     enough = max(LEAST_OWN_SHARE * whole.sum(), 2 * LIGHT_MODES)
@@ -49,7 +49,7 @@ def pca_grid(component: Component, without: Sequence[Component] = ()) -> tuple[i
 def samples_at(
     pyramid: Pyramid, level: int, pose: Pose, shape: tuple[int, int], displacement_px: float = DISPLACEMENT_PX
 ) -> Floats:
-    """The patch at `pose`, then four displaced copies unless the displacement is 0; flattened, NaN outside the frame."""
+    """The patch at `pose`, then four copies if there is a displacement; flattened, and NaN outside the frame."""
     step = displacement_px * 2**level
     shifts = [(0.0, 0.0), (step, 0.0), (-step, 0.0), (0.0, step), (0.0, -step)][: 5 if step else 1]
     patches = [patch_at(pyramid, level, compose(pose, (*shift, 0.0, 1.0)), shape) for shift in shifts]

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from station.config.part import Component
+from station.teach.subjects import Subject
 from station.teach.templates import finest_level, grid_shape, search_levels
 from station.vision.locator.search import MAX_STEPS, PRIOR
 from station.vision.pose import Pose
@@ -25,17 +26,17 @@ SPREADS_IN_REACH = 5  # a rigid part would otherwise learn a prior too narrow to
 LOOK_ALIKE_CORRELATION = 0.7
 
 
-def drawn_pose(component: Component) -> Pose:
+def drawn_pose(component: Subject) -> Pose:
     return *component.centre, 0.0, 1.0
 
 
-def given_range(component: Component) -> NDArray[np.float64]:
+def given_range(component: Subject) -> NDArray[np.float64]:
     """The user's shift, angle and scale; NaN for those left to be learned."""
     search = component.search
     return np.array([search.shift_px, search.angle_deg, search.scale], float) * [1, math.pi / 180, 1]
 
 
-def look_alike_distance_px(component: Component, reference: Pyramid, within_px: float) -> float:
+def look_alike_distance_px(component: Subject, reference: Pyramid, within_px: float) -> float:
     """How far, along an axis, the nearest separate place lies that resembles the component in the reference."""
     level = finest_level(component, 1000)
     rows, columns = grid_shape(component, level)
@@ -52,7 +53,7 @@ def look_alike_distance_px(component: Component, reference: Pyramid, within_px: 
 
 
 def _prior(
-    component: Component, mean: Pose | Poses, spread: NDArray[np.float64], reach: NDArray[np.float64], paths: int = 0
+    component: Subject, mean: Pose | Poses, spread: NDArray[np.float64], reach: NDArray[np.float64], paths: int = 0
 ) -> np.void:
     paths = paths or (PATHS if component.parent is None or reach[1] > math.pi / 2 else CHILD_PATHS)
     descent = MAX_STEPS * sum(math.prod(grid_shape(component, level)) for level in search_levels(component))
@@ -61,12 +62,12 @@ def _prior(
     return prior
 
 
-def root_prior(component: Component, centre: Pose | Poses, search_range: NDArray[np.float64]) -> np.void:
+def root_prior(component: Subject, centre: Pose | Poses, search_range: NDArray[np.float64]) -> np.void:
     reach = search_range + ROOT_MARGIN
     return _prior(component, centre, reach, reach)
 
 
-def first_root_prior(component: Component, reference: Pyramid) -> np.void:
+def first_root_prior(component: Subject, reference: Pyramid) -> np.void:
     """What the user left open is searched widely, leaning to the drawn angle where the part is symmetric."""
     given = given_range(component)
     longest = int(reference.shapes[0, 1:].max())
@@ -98,7 +99,7 @@ def spreads(poses: Poses, centre: Poses) -> NDArray[np.float64]:
     return np.array([max(x, y), angle, scale])
 
 
-def learned_root_range(component: Component, poses: Poses) -> tuple[Poses, NDArray[np.float64]]:
+def learned_root_range(component: Subject, poses: Poses) -> tuple[Poses, NDArray[np.float64]]:
     """The centre and size of the root's search range. What the user gave stands, about the drawn pose."""
     given = given_range(component)
     centre = np.where(np.isnan(given[[0, 0, 1, 2]]), middle(poses), drawn_pose(component))
@@ -107,7 +108,7 @@ def learned_root_range(component: Component, poses: Poses) -> tuple[Poses, NDArr
     return centre, np.where(np.isnan(given), np.minimum(learned, [4096, math.pi, 0.3]), given)
 
 
-def first_child_prior(component: Component, parent: Component, reference: Pyramid) -> np.void:
+def first_child_prior(component: Subject, parent: Component, reference: Pyramid) -> np.void:
     """Far enough to tell a misplaced component from a missing one, and never as far as a look-alike."""
     given, tolerance = given_range(component), component.tolerance
     shift = max(CHILD_SHIFT_PX, CHILD_SHIFT_SHARE * min(component.bounds[2:]), 2 * (tolerance.shift_px or 0))
@@ -122,7 +123,7 @@ def first_child_prior(component: Component, parent: Component, reference: Pyrami
     return _prior(component, mean, spread, reach)
 
 
-def turning(component: Component, prior: np.void) -> np.void:
+def turning(component: Subject, prior: np.void) -> np.void:
     """The same prior, for a component that may lie at any angle."""
     return _prior(
         component,
@@ -132,13 +133,19 @@ def turning(component: Component, prior: np.void) -> np.void:
     )
 
 
-def nearby_prior(component: Component) -> np.void:
+def nearby_prior(component: Subject) -> np.void:
     """Close to a pose that is known roughly."""
-    reach = np.array([max(0.12 * min(component.bounds[2:]), 4), math.radians(4), 0.05])
+    reach = np.array(
+        [
+            max(0.12 * min(component.bounds[2:]), 4),
+            math.radians(4),
+            2 * CHILD_SCALE_SPREAD if component.parent else 0.05,
+        ]
+    )
     return _prior(component, (0.0, 0.0, 0.0, 1.0), reach / 2, reach, NEARBY_PATHS)
 
 
-def learned_child_prior(component: Component, first: np.void, local_poses: Poses) -> np.void:
+def learned_child_prior(component: Subject, first: np.void, local_poses: Poses) -> np.void:
     """Centred on the examples. Angle and scale may reach further than at first; shift is bounded by look-alikes."""
     given = given_range(component)
     centre = np.where(np.isnan(given[[0, 0, 1, 2]]), middle(local_poses), first["mean"])

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from station.config.part import Component, Part
+from station.config.part import Component
 from station.records.photo import Pixels
 from station.teach import priors
 from station.teach.alignment import align, anchored, by_own_area
 from station.teach.finder import Alignment, Finder, local_poses, search_patches
 from station.teach.pca import LIGHT_MODES, pack_pca, pca_grid, samples_at
 from station.teach.priors import Poses
+from station.teach.subjects import Subject
 from station.teach.templates import search_levels
 from station.teach.weights import Packer
 from station.vision.appearance.pca import polish
@@ -28,9 +29,8 @@ WEAK_RATIO, CLEAR_GAIN = 0.8, 0.2
 class Sightings:
     """One component in every image."""
 
-    component: Component
-    children: list[Component]  # those that are checked, and so answer for their own area
-    stands_alone: bool  # whether it can be found without them
+    component: Subject
+    stands_alone: bool  # whether it can be found without its children
     by_edges: bool
     finder: Finder
     found: Alignment
@@ -38,17 +38,8 @@ class Sightings:
     search_patches: list[Floats]
 
 
-def tree_order(part: Part) -> list[Component]:
-    """Parents before their children."""
-    ordered = [component for component in part.components if component.parent is None]
-    for parent in ordered:
-        ordered += [component for component in part.components if component.parent == parent.name]
-    return ordered
-
-
 def sight(
-    part: Part,
-    component: Component,
+    component: Subject,
     reference: Pixels,
     pyramids: Sequence[Pyramid],
     above: Sightings | None,
@@ -64,13 +55,10 @@ def sight(
         other, rival = align(Finder(component, [of_edges(pyramid) for pyramid in pyramids], parents, prior, placed))
         if by_edges := _steadier(parents, rival, found, above):
             finder, found = other, rival
-    children = [child for child in part.components if child.parent == component.name and child.check]
-    own = by_own_area(finder, found, children) if children else None
-    found = refined(finder, own or found, pyramids, reference, children if own else ())
+    own = by_own_area(finder, found) if component.children else None
+    found = refined(finder, own or found, pyramids, reference, component.children if own else ())
     patches = search_patches(component, finder.pyramids, found.poses)
-    return Sightings(
-        component, children, own is not None, by_edges, finder, found, local_poses(parents, found.poses), patches
-    )
+    return Sightings(component, own is not None, by_edges, finder, found, local_poses(parents, found.poses), patches)
 
 
 def _steadier(parents: Poses, rival: Alignment, found: Alignment, above: Sightings | None) -> bool:

@@ -11,7 +11,8 @@ from station.teach.appearances import gather_appearance, original
 from station.teach.finder import Indices
 from station.teach.fitting import fit_tables
 from station.teach.links import learn_links
-from station.teach.sightings import Sightings, sight, tree_order
+from station.teach.sightings import Sightings, sight
+from station.teach.subjects import subjects_of
 from station.vision import readings as at
 from station.vision.pose import Pose
 from station.vision.pyramid import Pyramid, pyramid_of
@@ -35,7 +36,7 @@ def _sight_all(
     part: Part, photos: Sequence[Photo], pyramids: Sequence[Pyramid], corrections: Corrections, progress: Progress
 ) -> dict[str, Sightings]:
     sightings: dict[str, Sightings] = {}
-    for component in tree_order(part):
+    for component in subjects_of(part):
         progress(f"Finding {component.name}", 0.25 * len(sightings) / len(part.components))
         placed = {
             image: corrections[photo.name, component.name]
@@ -43,7 +44,7 @@ def _sight_all(
             if (photo.name, component.name) in corrections
         }
         above = sightings[component.parent] if component.parent else None
-        sightings[component.name] = sight(part, component, photos[0].pixels, pyramids, above, placed)
+        sightings[component.name] = sight(component, photos[0].pixels, pyramids, above, placed)
     return sightings
 
 

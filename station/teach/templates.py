@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from station.config.part import Component, Region
+from station.config.part import Region
+from station.teach.subjects import Subject
 from station.teach.weights import Packer
 from station.vision.locator.likelihood import MAX_GAIN, TEMPLATE
 from station.vision.locator.search import Table
@@ -16,19 +17,20 @@ from station.vision.pyramid import LEVELS, Floats
 from station.vision.regions import Mask, mask_of
 
 MIN_SPREAD = 1.0  # clipped highlights would give σ = 0
+LEAST_OWN_SHARE = 0.1
 MIN_SIDE = 5  # samples: the paper's 4×4 coefficients
-# Samples in the coarsest and the finest template, for a root and for a child, which has less room to go astray.
+# Samples in the coarsest template, for a root and for a child, which has less room to go astray.
 COARSEST = {True: 128, False: 56}
-FINEST = {True: 5000, False: 1000}
+FINEST = {True: 5000, False: 1000}  # at most, for a component that carries others and for a leaf
 QUARTER_HALF_QUARTER = np.array([0.25, 0.5, 0.25])
 
 
-def grid_shape(component: Component, level: int) -> tuple[int, int]:
+def grid_shape(component: Subject, level: int) -> tuple[int, int]:
     _, _, width, height = component.bounds
     return max(round(height / 2**level), 2), max(round(width / 2**level), 2)
 
 
-def finest_level(component: Component, max_samples: int) -> int:
+def finest_level(component: Subject, max_samples: int) -> int:
     """The finest level with at most that many samples, short of leaving the box too thin."""
     level = 0
     while (
@@ -40,10 +42,15 @@ def finest_level(component: Component, max_samples: int) -> int:
     return level
 
 
-def search_levels(component: Component) -> list[int]:
+def search_levels(component: Subject) -> list[int]:
     """Coarse to fine."""
-    root = component.parent is None
-    return list(range(finest_level(component, 4 * COARSEST[root]), finest_level(component, FINEST[root]) - 1, -1))
+    return list(
+        range(
+            finest_level(component, 4 * COARSEST[component.parent is None]),
+            finest_level(component, FINEST[component.carries_others]) - 1,
+            -1,
+        )
+    )
 
 
 def gradients(patches: Floats) -> Floats:
@@ -92,10 +99,14 @@ def _at_contrast(seen: Floats, mask: Mask, contrast: float) -> Floats:
     return np.asarray(seen * gains[:, None, None, None])
 
 
-def coefficient_mask(component: Component, level: int, without: Sequence[Region] = ()) -> Mask:
+def coefficient_mask(component: Subject, level: int, without: Sequence[Region] = ()) -> Mask:
     rows, columns = grid_shape(component, level)
-    mask = mask_of(component, (rows - 1, columns - 1), 2**level, without)
-    return mask if mask.any() else np.ones_like(mask)  # a sliver can fall between coarse samples
+    shape = rows - 1, columns - 1
+    whole = mask_of(component, shape, 2**level)
+    # The pyramid spreads a bold child's edges over a few coefficients, so keep as clear of it as there is room for.
+    masks = [mask_of(component, shape, 2**level, without, clearance) for clearance in ((2, 1, 0) if without else ())]
+    # A sliver can fall between coarse samples.
+    return next(mask for mask in (*masks, whole, np.ones_like(whole)) if mask.sum() > LEAST_OWN_SHARE * whole.sum())
 
 
 def fit_template(level: int, mask: Mask, patches: Floats) -> Template:

@@ -30,7 +30,8 @@ def inspect(model: Model, pixels: Pixels) -> Inspection:
 def _unsuitable(model: Model, pixels: Pixels) -> str:
     if pixels.dtype != np.uint8 or pixels.ndim != 2:
         return f"the picture must be a 2-D array of uint8, not a {pixels.ndim}-D array of {pixels.dtype}"
-    return f"the picture is {pixels.shape[1]}x{pixels.shape[0]}, but the model was taught on {model.facts.width}x{model.facts.height}"
+    height, width = pixels.shape
+    return f"the picture is {width}x{height}, but the model was taught on {model.facts.width}x{model.facts.height}"
 
 
 def explain(model: Model, pixels: Pixels) -> tuple[Inspection, Floats]:

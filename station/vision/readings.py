@@ -12,8 +12,9 @@ Readings = NDArray[np.float64]
 SHIFT_X, SHIFT_Y, TURN, SHADE, BACKDROP, BRIGHTNESS, RANGE_X, RANGE_Y, RANGE_TURN, RANGE_SCALE = range(10)
 TWO_SIDED = 10
 # Checks where only more is worse. FAINTNESS and ABSENCE are both −L / N, for a fixed and a learned limit.
-# FIT is the cube root of f2, and from LOCAL on comes the log of the worst local distance at each scale, bright then dark.
-OVERHANG, OUT_OF_WORK, FAINTNESS, ABSENCE, FIT, MISMATCH, LOCAL = range(10, 17)
+# FIT is the cube root of f2, and SPOT the log of its worst residual. From LOCAL on comes the log of the worst
+# local distance at each scale, bright and then dark.
+OVERHANG, OUT_OF_WORK, FAINTNESS, ABSENCE, FIT, MISMATCH, SPOT, LOCAL = range(10, 18)
 LOCAL_SCALES = 4
 CHECKS = LOCAL + 2 * LOCAL_SCALES
 BOUNDED = slice(RANGE_X, FAINTNESS + 1)

@@ -24,7 +24,8 @@ def reason_for(name: str, check: int, readings: Readings, centres: Readings) -> 
         case at.SHIFT_X:
             return f"{name} is {_amount(away[at.SHIFT_Y])} px too {'low' if away[at.SHIFT_Y] > 0 else 'high'}"
         case at.TURN:
-            return f"{name} is turned {_amount(math.degrees(away[check]))}° {'anticlockwise' if away[check] > 0 else 'clockwise'}"
+            sense = "anticlockwise" if away[check] > 0 else "clockwise"
+            return f"{name} is turned {_amount(math.degrees(away[check]))}° {sense}"
         case at.SHADE | at.BACKDROP | at.BRIGHTNESS:
             return f"{name} is too {'bright' if away[check] > 0 else 'dark'}"
         case at.MISMATCH:

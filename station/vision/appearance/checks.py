@@ -7,7 +7,7 @@ import numpy as np
 from station.vision import readings as at
 from station.vision.appearance.combinations import mismatches
 from station.vision.appearance.local import CELL, describe, strangeness
-from station.vision.appearance.pca import difference, fit_measure
+from station.vision.appearance.pca import difference, fit_measure, worst_residual
 from station.vision.kernel import inlined, kernel
 from station.vision.pose import Pose, as_pose, compose, relative
 from station.vision.pyramid import DARK, LEVELS, Floats, Pyramid, bilinear, grid_points, sample, view_of
@@ -16,7 +16,7 @@ from station.vision.scratch import Scratch
 from station.vision.simd import LANES, at_least, larger, load, magnitude, smaller, store
 from station.vision.tables import Tables
 
-RIM_PX = 2.0
+RIM_PX, SHADOW_PX = 2.0, 4.0
 WITNESS_SHARE = 0.3
 BACKDROP_SIZE = 1.25  # of the root's box
 
@@ -35,6 +35,7 @@ def check(pyramid: Pyramid, tables: Tables, scratch: Scratch, readings: Readings
         if not node["checked"]:
             continue
         row[at.FIT] = fit_measure(model, tables.weights, scratch) ** (1 / 3)
+        row[at.SPOT] = math.log(worst_residual(model, scratch))
         for mode in range(model["modes"]):
             row[at.AMOUNTS + mode] = scratch.scores[mode]
         if node["parent"] < 0:
@@ -101,7 +102,10 @@ def _hide(
         if child["parent"] == node["component"] and child["checked"] and readings[child["component"], at.SLIP]:
             x, y, angle, _ = relative(as_pose(row[at.POSE :]), as_pose(readings[child["component"], at.POSE :]))
             cos, sin = math.cos(angle), math.sin(angle)
-            half_width, half_height = child["width"] / 2 / pitch + margin, child["height"] / 2 / pitch + margin
+            half_width, half_height = (
+                (child["width"] / 2 + SHADOW_PX) / pitch + margin,
+                (child["height"] / 2 + SHADOW_PX) / pitch + margin,
+            )
             middle, reach = y / pitch + (rows - 1) / 2, math.hypot(half_width, half_height) + 1
             first, last = int(min(max(0.0, middle - reach), rows)), int(min(max(0.0, middle + reach), rows))
             for i in range(first * columns // LANES * LANES, last * columns, LANES):

@@ -43,9 +43,9 @@ CELLS_PER_EXCUSE = 96
 MOST_EXCUSES = 48
 FAINT_EDGE = 0.003  # of the brightness: keeps the square root from magnifying noise
 
-# In `weights` from `start`: the projection (WINDOW × DIMENSIONS), a plane that is 1 for each judged cell, and one of usual brightness.
-# In `factors` from `masks`: a plane that is 1 for each cell whose samples are needed, one of each cell's
-# area, then the mask of each sample. From `gaussians`: a block for each sixteen cells of which any is judged.
+# In `weights` from `start`: the projection (WINDOW × DIMENSIONS), a plane that is 1 for each judged cell, and one
+# of usual brightness. In `factors` from `masks`: a plane that is 1 for each cell whose samples are needed, one of
+# each cell's area, and each sample's mask. From `gaussians`: a block for each sixteen cells of which any is judged.
 LOCAL = np.dtype(
     [("level", "i8"), ("rows", "i8"), ("columns", "i8"), ("start", "i8"), ("masks", "i8"), ("gaussians", "i8")]
 )
@@ -229,7 +229,8 @@ def strangeness(
 ) -> tuple[float, float]:
     """After `describe`: the worst smoothed distance among the places brighter than usual, and among the darker.
 
-    Glints and dust are bright, and must not loosen the limit on dark marks. The map goes to `heat`, negative where darker.
+    Glints and dust are bright, and must not loosen the limit on dark marks.
+    The map goes to `heat`, negative where darker.
     """
     rows, columns = model["rows"], model["columns"]
     count, plane, margin = padded(rows * columns), plane_size(rows, columns), padded(columns + 1)
@@ -263,7 +264,7 @@ def strangeness(
         brighter, darker = larger(brighter, smooth * bright), larger(darker, smooth - smooth * bright)
         sums += smooth
         store(heat, i, smooth * (2 * bright - 1))
-    # A side with hardly any places would read low by chance; it counts as at least a share of the other.
+    # A side with hardly any places would read low by chance; it counts as at least the average.
     bright_peak, dark_peak = largest(brighter), largest(darker)
     usual = total(sums) / max(total(judged_cells), 1.0)
     return max(bright_peak, usual), max(dark_peak, usual)

@@ -9,7 +9,7 @@ from station.vision.kernel import kernel
 from station.vision.pose import Pose, compose
 from station.vision.pyramid import DARK, Floats, Pyramid, padded, sample
 from station.vision.scratch import Scratch
-from station.vision.simd import LANES, load, splat, store, total
+from station.vision.simd import LANES, at_least, lane_numbers, larger, largest, load, splat, store, total
 
 MAX_MODES = 12
 MAX_VARIANTS = 8
@@ -73,7 +73,7 @@ def polish(pyramid: Pyramid, pose: Pose, model: np.void, weights: Floats, scratc
 
 @kernel
 def fit_measure(model: np.void, weights: Floats, scratch: Scratch) -> float:
-    """f2 = Σ b²/λ + Σ r²/v of the difference in the patch, which becomes the residual r.
+    """f2 = Σ b²/λ + Σ r²/v of the difference in the patch, which becomes r²/v.
 
     Each b / √λ is left in `scratch.scores`.
     """
@@ -89,8 +89,23 @@ def fit_measure(model: np.void, weights: Floats, scratch: Scratch) -> float:
     residuals = splat(0)
     for i in range(0, plane, LANES):
         residual = load(patch, i) * load(scratch.seen, i)
-        residuals += residual * residual * load(weights, start + PRECISION * plane + i)
+        weighted = residual * residual * load(weights, start + PRECISION * plane + i)
+        residuals += weighted
+        store(patch, i, weighted)
     return float(measure + total(residuals))
+
+
+@kernel
+def worst_residual(model: np.void, scratch: Scratch) -> float:
+    """After `fit_measure`: the largest RMS of r / √v over 3×3 samples. It sees a changed letter on a rigid part."""
+    columns, patch, worst = model["columns"], scratch.patch, splat(1)
+    last = (model["rows"] - 2) * columns - 2
+    for i in range(0, last, LANES):
+        block = splat(0)
+        for k in range(9):
+            block += load(patch, i + k // 3 * columns + k % 3)
+        worst = larger(worst, block * at_least(last - 1 - i, lane_numbers()))
+    return math.sqrt(largest(worst) / 9)
 
 
 @kernel
