@@ -27,7 +27,8 @@ from tests.support.commands import run_station
 wait_until = partial(waiting.wait_until, timeout_s=150)  # emulation is some twenty times slower
 
 CAMERA = "/dev/v4l/by-path/platform-vivid.0-video-index0"
-VIVID = "modprobe vivid node_types=0x101 vid_out_nr=9"
+# No cropping or scaling: in Linux 6.1, looping video through the scaler crashes the driver.
+VIVID = "modprobe vivid node_types=0x101 vid_out_nr=9 ccs_cap_mode=0 ccs_out_mode=0"
 LINE1_FOLDER = "/var/lib/station/line1"
 CONFIG = "--config /etc/station/line1.toml"
 LINE1 = f"""
@@ -38,7 +39,8 @@ standard = "ntsc"
 roi = [207, 150, 240, 180]
 gain = 100
 timeout_ms = 4000
-controls = {{ loop_video = 1, osd_text_mode = 2 }}
+pixel_format = "YUYV"
+controls = {{ osd_text_mode = 2 }}
 [model]
 path = "/var/lib/station/line1/active.model"
 [line]
@@ -83,6 +85,7 @@ class Rig:
 
     def play(self, film):
         self.stop_playing()
+        self.control("loop_video=1")
         self.run(
             "systemd-run --collect --unit film -p StandardOutput=null v4l2-ctl -d /dev/video9 --set-output 0 --set-standard ntsc "
             "--set-fmt-video-out width=720,height=480,pixelformat=YUYV,field=interlaced "
@@ -171,7 +174,6 @@ def commission(rig):
         rig.play(film)
         rig.as_station(f"station capture {film} {CONFIG} --count {images}")
     rig.train("part.toml", "good", "active.model")
-    print(rig.as_station(f"station doctor {CONFIG}", check=False), flush=True)
     rig.run("systemctl start station@line1")
     rig.expect_recovery()
 
@@ -187,7 +189,8 @@ def test_one_field_of_ntsc_is_judged_with_square_pixels(rig):
 
 def test_doctor_and_capture_work_beside_the_running_station(rig):
     rig.expect_recovery()
-    assert "Problems: 0" in rig.as_station(f"station doctor {CONFIG}")
+    print(report := rig.as_station(f"station doctor {CONFIG}", check=False))
+    assert "Problems: 0" in report
     assert len(rig.as_station(f"station capture more {CONFIG} --count 2").split()) == 2
 
 
@@ -207,7 +210,7 @@ def test_frozen_good_part(rig):
 
 
 def test_colour_bars(rig):
-    rig.stop_playing()
+    rig.control("loop_video=0")
     rig.expect_fault("camera-no-signal")
     rig.play("good")
     rig.expect_recovery()
