@@ -31,13 +31,15 @@ def print_sub_pixel_table():
 
 def print_discrimination_table(capacitors, lessons):
     print(f"PCA Table 2, medians of {lessons} training sets: BF/WT (range), Pr[f>BF], and BF/WT by kind")
-    for name, rows in separations(capacitors, lessons).items():
+    by_method, mistakes = separations(capacitors, lessons)
+    for name, rows in by_method.items():
         ratios, (chance, *by_kind) = rows[:, 1:].min(axis=1), np.median(rows, axis=0)
         print(
             f"  {name:<26} {np.median(ratios):.2f} ({ratios.min():.2f} to {ratios.max():.2f})",
             f"{'-' if name == WHOLE_STATION else format(chance, '.1e'):>8} ",
             *(f"{defect.kind} {ratio:.2f}" for defect, ratio in zip(specimens.FALSE_KINDS, by_kind, strict=True)),
         )
+    print("  the station's (false rejects, escapes):", *mistakes)
 
 
 def print_goodness(fits_by_name):

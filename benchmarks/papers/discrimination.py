@@ -1,4 +1,4 @@
-"""Cootes et al., Table 2: how far the best false capacitor lies from the worst true one."""
+"""The PCA paper's Table 2: how far the best false capacitor lies from the worst true one."""
 
 import numpy as np
 
@@ -22,16 +22,22 @@ WHOLE_STATION = "train and inspect"
 
 
 def separations(true_count, lessons):
-    """By method, a row for each training set: Pr[f > BF], then BF / WT for each kind of false example."""
+    """By method, a row for each training set: Pr[f > BF], then BF / WT for each kind of false example.
+
+    With it come the station's false rejects and escapes, by training set.
+    """
     assembly = capacitor()
     images = true_examples(assembly, true_count) + false_examples(assembly, true_count // 2)
-    pyramids, rows = [pyramid_of(pixels) for pixels in images], {}
+    pyramids, rows, mistakes = [pyramid_of(pixels) for pixels in images], {}, []
     for lesson in (Lesson(assembly, number) for number in range(lessons)):
         fits = {name: lesson.fits(pyramids, **method) for name, method in METHODS.items()}
         model = lesson.station_model()
-        fits[WHOLE_STATION] = np.array([inspect(model, pixels).score for pixels in images])
+        inspections = [inspect(model, pixels) for pixels in images]
+        fits[WHOLE_STATION] = np.array([inspection.score for inspection in inspections])
+        passed = [inspection.verdict == "pass" for inspection in inspections]
+        mistakes.append((passed[:true_count].count(False), passed[true_count:].count(True)))
         for name, values in fits.items():
             true, false = np.split(values, [true_count])
             bests = [false[kind :: len(FALSE_KINDS)].min() for kind in range(len(FALSE_KINDS))]
             rows.setdefault(name, []).append([scaled_chi_square(true).sf(false.min()), *(bests / true.max())])
-    return {name: np.array(each) for name, each in rows.items()}
+    return {name: np.array(each) for name, each in rows.items()}, mistakes

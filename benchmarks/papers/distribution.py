@@ -1,4 +1,4 @@
-"""Cootes et al., Figs. 5 and 6: f2 on good parts, against a scaled chi-square and a Gaussian of its mean and spread."""
+"""The PCA paper's Figs. 5 and 6: f2 on good parts, against a scaled chi-square and a Gaussian."""
 
 import numpy as np
 from scipy import stats

@@ -46,8 +46,8 @@ class Level:
         return 1 - float(_standardised(self.patch) @ self.template)
 
     def _with_one_variance(self, variance):
-        self.f2()  # leaves the residual in the patch, and each b / √λ in the amounts
-        return float(self.amounts @ self.amounts + self.patch @ self.patch / variance)
+        self.f2()  # leaves r²/v in the patch, and each b / √λ in the amounts
+        return float(self.amounts @ self.amounts + self.patch @ self.pca.residual_variances / variance)
 
 
 def _standardised(values):

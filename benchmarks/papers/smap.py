@@ -1,4 +1,4 @@
-"""Tretter et al., Tables I and II: the tree search's errors in scale and rotation, and what it costs."""
+"""The SMAP paper's Tables I and II: the tree search's errors in scale and rotation, and what it costs."""
 
 import math
 from dataclasses import replace

@@ -14,6 +14,7 @@ from station.sim.sketch import Sketch
 from station.teach.finder import Alignment, Finder
 from station.teach.priors import nearby_prior
 from station.teach.sightings import refined
+from station.teach.subjects import subjects_of
 from station.teach.training import train
 from station.vision.pose import FRAME
 from station.vision.pyramid import pyramid_of
@@ -70,7 +71,7 @@ class Lesson:
     """Twelve examples, the reference among them, each marked upright and to the nearest pixel."""
 
     def __init__(self, assembly, number):
-        self.assembly, self.component = assembly, assembly.pieces[1].component
+        self.assembly, self.component = assembly, subjects_of(assembly.part)[1]
         self.seeds = range(number * EXAMPLES, (number + 1) * EXAMPLES - 1)
         self.reference, shots = reference(assembly), [render(assembly, seed) for seed in self.seeds]
         self.pyramids = [pyramid_of(image.pixels) for image in (self.reference, *shots)]

@@ -1,4 +1,4 @@
-"""Cootes et al., Table 1: what blurring the model and sub-pixel location do, on a random image."""
+"""The PCA paper's Table 1: what blurring the model and sub-pixel location do, on a random image."""
 
 import math
 from itertools import product
