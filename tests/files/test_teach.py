@@ -148,10 +148,12 @@ def test_added_false_rejects_pass_and_known_bad_images_still_fail(model_file, tm
 
 
 def test_images_that_would_teach_a_known_defect_are_not_kept(folder):
-    defect = Defect("u1", "wrong")
-    before = taught(folder, bad=[write_parts(folder / "bad", [70], defect)]).file
+    """The added parts are further out of place than the known-bad one, so no limit can tell them apart."""
+    before = taught(folder, bad=[write_parts(folder / "bad", [70], Defect("c1", "shifted", 5))]).file
+    assert judge_file(before, folder / "bad/70.png").verdict == "fail"
+    added = [write_parts(folder / f"{shift_px} px", [70], Defect("c1", "shifted", shift_px)) for shift_px in (6, 7, 8)]
     with pytest.raises(TrainingError, match=r"not kept.*70\.png"):
-        teach(folder / "out.model", [write_parts(folder / "more", range(80, 92), defect)], folder / "out.model")
+        teach(folder / "out.model", added, folder / "out.model")
     assert (folder / "out.model").read_bytes() == before.data
 
 
