@@ -22,15 +22,16 @@ APPEARANCE = [at.SHADE, at.BACKDROP, at.BRIGHTNESS, at.FIT, at.MISMATCH, *range(
 
 # Good parts stray far more often in some checks than a bell curve would; their spreads count this much wider.
 WIDENING = np.ones(at.CHECKS)
-WIDENING[[at.SHIFT_X, at.SHIFT_Y, at.TURN]] = 1.2
 WIDENING[[at.SHADE, at.BACKDROP, at.BRIGHTNESS]] = 1.7
 WIDENING[at.FIT] = 2.5
 WIDENING[at.SPOT] = 1.2
 WIDENING[at.ABSENCE] = 1.2
 WIDENING[at.MISMATCH] = 0.8
 # However alike the training images were, no limit lies closer to the usual reading than this.
-LEAST_SHIFT_PX, LEAST_SHADE, LEAST_LIGHT, LEAST_FIT, LEAST_LOCAL, LEAST_MISMATCH = 1.0, 0.15, 0.5, 0.15, 0.5, 3.5
-USUAL_RATE = 0.005  # the false-reject rate that LEAST_LOCAL is for
+LEAST_SHIFT_PX, LEAST_MISMATCH = 1.0, 3.5
+LEAST_SHADE, LEAST_LIGHT, LEAST_LOCAL, LEAST_SPOT = 0.15, 0.5, 0.5, 0.8  # logs of a ratio
+LEAST_FIT = 0.15  # of the usual reading
+USUAL_RATE = 0.005  # the false-reject rate that LEAST_LOCAL and LEAST_SPOT are for
 LEAST_ABSENCE = 0.6  # of the usual L / N
 SPREADS_IN_LEAST_SPAN = 9
 POOLED_WEIGHT = 6  # images' worth of trust in the spread that the part's other local checks show
@@ -69,7 +70,7 @@ def _least_spans(part: Part, tables: Tables, usual: Values) -> Values:
         if component.check:
             span[at.ABSENCE] = LEAST_ABSENCE * max(-usual[row, at.ABSENCE], 0.1)
             span[[at.SHADE, at.FIT, at.MISMATCH]] = LEAST_SHADE, LEAST_FIT * usual[row, at.FIT] + 1e-6, LEAST_MISMATCH
-            span[at.SPOT] = LEAST_LOCAL * rarity
+            span[at.SPOT] = LEAST_SPOT * rarity
             span[LOCAL][: 2 * node["scales"]] = LEAST_LOCAL * rarity
         if component.check and component.parent is None:
             span[[at.BACKDROP, at.BRIGHTNESS]] = LEAST_SHADE, LEAST_LIGHT

@@ -190,7 +190,7 @@ def _fixed_point(means: Floats, covariances: Floats) -> Shorts:
             factor[:, k, :k] * (precision[:, k : k + 1] / layout.SLOPE_UNIT),
             precision[:, k : k + 1] / layout.PRECISION_UNIT,
         ]
-    return np.rint(np.hstack(pieces)).clip(-32767, 32767).astype(np.int16)
+    return np.asarray(np.rint(np.hstack(pieces)).clip(-32767, 32767), np.int16)
 
 
 def pack_local(examples: LocalExamples, images: NDArray[np.int64], weights: Packer, factors: Packer) -> tuple[int, ...]:

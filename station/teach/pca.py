@@ -118,7 +118,7 @@ def _miss_out_variances(differences: Floats, light: Floats, most: int) -> Floats
         modes, _ = _decompose(differences[~out] - centre, light, most)
         rows = (differences[out] - centre).reshape(-1, len(centre))
         squares += np.square(rows - (rows @ modes.T) @ modes).sum(axis=0)
-    return squares / (differences.shape[0] * differences.shape[1])
+    return squares / np.float32(differences[..., 0].size)
 
 
 def fit_pca(mean: Floats, differences: Floats, mask: Mask, most_modes: int = MAX_MODES) -> Pca:

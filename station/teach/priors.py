@@ -10,7 +10,7 @@ from station.config.part import Component
 from station.teach.subjects import Subject
 from station.teach.templates import finest_level, grid_shape, search_levels
 from station.vision.locator.search import MAX_STEPS, PRIOR
-from station.vision.pose import Pose
+from station.vision.pose import Pose, relative
 from station.vision.pyramid import Pyramid, patch_at
 from station.vision.scratch import PATHS
 
@@ -26,14 +26,14 @@ SPREADS_IN_REACH = 5  # a rigid part would otherwise learn a prior too narrow to
 LOOK_ALIKE_CORRELATION = 0.7
 
 
-def drawn_pose(component: Subject) -> Pose:
+def drawn_pose(component: Component) -> Pose:
     return *component.centre, 0.0, 1.0
 
 
 def given_range(component: Subject) -> NDArray[np.float64]:
     """The user's shift, angle and scale; NaN for those left to be learned."""
     search = component.search
-    return np.array([search.shift_px, search.angle_deg, search.scale], float) * [1, math.pi / 180, 1]
+    return np.array([search.shift_px, search.angle_deg and math.radians(search.angle_deg), search.scale], float)
 
 
 def look_alike_distance_px(component: Subject, reference: Pyramid, within_px: float) -> float:
@@ -58,7 +58,9 @@ def _prior(
     paths = paths or (PATHS if component.parent is None or reach[1] > math.pi / 2 else CHILD_PATHS)
     descent = MAX_STEPS * sum(math.prod(grid_shape(component, level)) for level in search_levels(component))
     reach = np.minimum(reach, [math.inf, math.pi, 0.5])
-    prior: np.void = np.array((mean, np.maximum(spread, 1e-3), reach, paths, descent * (paths * 3 // 4 + 1)), PRIOR)[()]
+    prior: np.void = np.array([(mean, np.maximum(spread, 1e-3), reach, paths, descent * (paths * 3 // 4 + 1))], PRIOR)[
+        0
+    ]
     return prior
 
 
@@ -117,7 +119,7 @@ def first_child_prior(component: Subject, parent: Component, reference: Pyramid)
     )
     twin_px = look_alike_distance_px(component, reference, 2 * reach[0])
     reach[0] = min(reach[0], twin_px * (0.5 if np.isnan(given[0]) else 0.7))
-    mean = (*np.subtract(component.centre, parent.centre), 0.0, 1.0)
+    mean = relative(drawn_pose(parent), drawn_pose(component))
     spread = reach / SPREADS_IN_REACH
     spread[2] = CHILD_SCALE_SPREAD if np.isnan(given[2]) else spread[2]
     return _prior(component, mean, spread, reach)
@@ -151,6 +153,6 @@ def learned_child_prior(component: Subject, first: np.void, local_poses: Poses) 
     centre = np.where(np.isnan(given[[0, 0, 1, 2]]), middle(local_poses), first["mean"])
     spread = np.maximum(spreads(local_poses, centre), first["spread"])
     reach = np.where(
-        np.isnan(given), np.maximum(first["reach"], [0, 3, 3] * spreads(local_poses, centre)), first["reach"]
+        np.isnan(given), np.maximum(first["reach"], spreads(local_poses, centre) * [0, 3, 3]), first["reach"]
     )
     return _prior(component, centre, spread, reach)

@@ -56,7 +56,7 @@ def search_levels(component: Subject) -> list[int]:
 def gradients(patches: Floats) -> Floats:
     """Haar gradients of a stack of patches: (patch, across or down, row, column), one smaller each way."""
     falling, rising = patches[:, 1:, 1:] - patches[:, :-1, :-1], patches[:, :-1, 1:] - patches[:, 1:, :-1]
-    return np.stack([falling + rising, falling - rising], axis=1) / np.float32(2)
+    return np.stack([(falling + rising) / 2, (falling - rising) / 2], axis=1)
 
 
 def norms(vectors: Floats) -> Floats:

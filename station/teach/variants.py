@@ -33,7 +33,9 @@ def _clusters(points: Floats, most: int) -> Indices:
         labels = hierarchy.fcluster(tree, count, "maxclust")
         clusters = [points[labels == label] for label in np.flatnonzero(np.bincount(labels) >= LEAST_EXAMPLES)]
         if 2 <= len(clusters) <= most and sum(map(len, clusters)) >= 0.85 * len(points) and _all_apart(clusters):
-            return np.argmin([np.square(points - cluster.mean(axis=0)).sum(axis=1) for cluster in clusters], axis=0)
+            return np.asarray(
+                np.argmin([np.square(points - cluster.mean(axis=0)).sum(axis=1) for cluster in clusters], axis=0)
+            )
     return np.zeros(len(points), np.int64)
 
 

@@ -1,5 +1,7 @@
 """Packs a model's planes into the one flat array that the kernels read."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
@@ -21,5 +23,5 @@ class Packer:
         self._size += block.size
         return self._size - block.size
 
-    def packed(self) -> NDArray[np.generic]:
+    def packed(self) -> NDArray[Any]:
         return np.concatenate(self._blocks)

@@ -95,11 +95,10 @@ class Judge:
             return own
         below = [self._explain(child, readings, scores, findings) for child in children]
         # A parent in the wrong place or shade spoils its children's looks; otherwise a child's fault spills onto it.
-        upsetting = (status == "misplaced" and check != at.RANGE_SCALE) or scores[
-            row, [at.SHADE, at.BACKDROP]
-        ].min() > 1
         plainest = max(below, key=_plainness, default=own)
-        return own if upsetting or (plainest.status == "ok" and status != "ok") else plainest
+        out_of_place = status == "misplaced" and check != at.RANGE_SCALE
+        off_shade = scores[row, at.SHADE] > 1 and (plainest.status == "defective" or scores[row, at.BACKDROP] > 1)
+        return own if out_of_place or off_shade or (plainest.status == "ok" and status != "ok") else plainest
 
     def _skip(self, rows: list[int], findings: list[Finding]) -> None:
         for row in rows:

@@ -47,14 +47,13 @@ def offset(prior: np.void, local: Pose) -> Pose:
 @kernel
 def scan_reach(prior: np.void, template: np.void, angle: float, doubt_px: float) -> int:
     """How many level pixels the scan must shift a template, turned by `angle`, to cover the prior's square."""
-    return math.ceil(
-        (prior["reach"][0] + doubt_px) * (abs(math.cos(angle)) + abs(math.sin(angle))) / (1 << template["level"]) - 0.5
-    )
+    reach_px: float = (prior["reach"][0] + doubt_px) * (abs(math.cos(angle)) + abs(math.sin(angle)))
+    return math.ceil(reach_px / (1 << int(template["level"])) - 0.5)
 
 
 def search_samples(prior: np.void, templates: Table) -> int:
     """The scratch memory that a search can need, whatever the angle and the doubt."""
-    steps = math.ceil((prior["reach"][0] + MAX_DOUBT_PX) * math.sqrt(2) / 2 ** int(templates["level"].max()))
+    steps = math.ceil((float(prior["reach"][0]) + MAX_DOUBT_PX) * math.sqrt(2) / (1 << int(templates["level"].max())))
     return (int(templates["rows"].max()) + 2 * steps + 2) * (int(templates["columns"].max()) + 2 * steps + 2)
 
 
