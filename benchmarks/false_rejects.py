@@ -1,5 +1,6 @@
 """Do the limits deliver the part's false-reject rate on new parts, whatever the number of components and images?"""
 
+from collections import Counter
 from typing import Annotated
 
 import cyclopts
@@ -24,7 +25,7 @@ def trial(components, images, seed, parts):
     seeds = range(first + NEW_SEEDS, first + NEW_SEEDS + parts)
     rejects = sum(inspect(model, render(assembly, n).pixels).verdict != "pass" for n in seeds)
     bad = (render(assembly, n, [assembly.random_defect(n)]) for n in seeds[:BAD_PARTS])
-    escapes = sum(inspect(model, shot.pixels).verdict == "pass" for shot in bad)
+    escapes = Counter(shot.defects[0].kind for shot in bad if inspect(model, shot.pixels).verdict == "pass")
     return rejects, model.facts.report.false_reject_range[1], escapes
 
 
@@ -43,7 +44,9 @@ def main(
             low, high = binomtest(sum(rejects), seeds * parts).proportion_ci()
             pooled = f"{sum(rejects) / (seeds * parts):.2%} ({low:.2%} to {high:.2%})"
             each = " ".join(f"{n / parts:.1%}/{bound:.1%}" for n, bound in zip(rejects, bounds, strict=True))
-            print(f"{count:>10}  {size:>6}  {pooled:<30} {each}   {sum(escapes)} of {seeds * BAD_PARTS}", flush=True)
+            kinds = sum(escapes, Counter())
+            escaped = f"{kinds.total()} of {seeds * BAD_PARTS} {dict(kinds) or ''}"
+            print(f"{count:>10}  {size:>6}  {pooled:<30} {each}   {escaped}", flush=True)
 
 
 if __name__ == "__main__":
