@@ -32,7 +32,7 @@ LEAST_SHIFT_PX, LEAST_MISMATCH = 1.0, 3.5
 LEAST_SHADE, LEAST_LIGHT, LEAST_LOCAL, LEAST_SPOT = 0.15, 0.5, 0.5, 0.8  # logs of a ratio
 LEAST_FIT = 0.15  # of the usual reading
 USUAL_RATE = 0.005  # the false-reject rate that LEAST_LOCAL and LEAST_SPOT are for
-LEAST_ABSENCE = 0.6  # of the usual L / N
+LEAST_ABSENCE, LEAST_PRESENCE = 0.6, 0.1  # of the usual L / N
 SPREADS_IN_LEAST_SPAN = 9
 POOLED_WEIGHT = 6  # images' worth of trust in the spread that the part's other local checks show
 OVERHANG_PX, OVERHANG_SHARE = 4.0, 0.03
@@ -106,9 +106,9 @@ def _fixed_spans(component: Component, prior: np.void, readings: Readings, centr
     centre[at.BOUNDED] = 0
     span[at.OUT_OF_WORK] = 0.5
     span[at.OVERHANG] = readings[:, at.OVERHANG].max() + max(OVERHANG_PX, OVERHANG_SHARE * max(component.bounds[2:]))
-    # It must be likelier there than not, L > 0, unless good ones were not and its other checks can vouch for it.
-    usual, lowest = -centre[at.ABSENCE], -readings[:, at.ABSENCE].max()
-    floor = min(0.0, lowest - 0.1 * usual) if component.check else 0.0
+    # Only a positive finding passes: L > 0. Several good examples below that, with other checks, are the exception.
+    usual, second_lowest = -centre[at.ABSENCE], np.sort(-readings[:, at.ABSENCE])[1]
+    floor = min(LEAST_PRESENCE * usual, second_lowest - LEAST_PRESENCE * usual) if component.check else 0.0
     centre[at.FAINTNESS], span[at.FAINTNESS] = -usual, max(usual - floor, 0.1)
     if component.parent is None:
         shift, angle, scale = prior["reach"] - 0.9 * ROOT_MARGIN  # a tenth is left for errors of measurement
