@@ -21,7 +21,7 @@ class Level:
         self.level, self.shape = level, (shape[0] >> level, shape[1] >> level)
         views = zip(pyramids, map(as_pose, poses), strict=True)
         examples = np.stack([samples_at(pyramid, level, pose, self.shape, displacement_px) for pyramid, pose in views])
-        mask, packer = np.ones(self.shape, bool), Packer()
+        mask, packer = np.ones(self.shape, bool), Packer(np.int16)
         self.model = pack_pca(level, [examples], mask, mask, packer)[0]
         self.weights, self.scratch = packer.packed(), scratch_for(mask.size)
         self.pca = fit_pca(*differences_from_mean(examples, mask), mask)

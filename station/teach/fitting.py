@@ -80,7 +80,7 @@ def fit_tables(
             node = named[name]
             node["frame"], node["first_pca"], node["variants"] = frame, sum(map(len, pcas)), len(samples)
             node["first_local"], node["scales"] = len(local_models), len(appearance.scales)
-        pcas.append(pack_pca(appearance.level, samples, appearance.steering, appearance.judged, weights))
+        pcas.append(pack_pca(appearance.level, samples, appearance.steering, appearance.judged, factors))
         local_models += [pack_local(scale, images, weights, factors) for scale in appearance.scales]
     return Tables(
         nodes, np.array(prior_rows), np.array([priors.nearby_prior(seen.component) for seen in sightings]),

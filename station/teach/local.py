@@ -18,13 +18,12 @@ from station.vision.appearance.local import (
     FEATURES,
     LOCAL,
     WINDOW,
-    Shorts,
     cell_values,
     describe,
     plane_size,
 )
 from station.vision.pose import Pose, compose
-from station.vision.pyramid import LEVELS, Floats, Pyramid, padded
+from station.vision.pyramid import LEVELS, Floats, Pyramid, Shorts, padded
 from station.vision.readings import LOCAL_SCALES
 from station.vision.regions import Mask, mask_of
 from station.vision.scratch import scratch_for

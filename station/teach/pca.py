@@ -10,7 +10,7 @@ from station.config.part import Component
 from station.teach.subjects import Subject
 from station.teach.templates import LEAST_OWN_SHARE, finest_level, grid_shape
 from station.teach.weights import Packer
-from station.vision.appearance.pca import MAX_MODES, PCA
+from station.vision.appearance.pca import MASK, MAX_MODES, PCA
 from station.vision.locator.search import Table
 from station.vision.pose import Pose, compose
 from station.vision.pyramid import DARK, Floats, Pyramid, patch_at
@@ -172,22 +172,20 @@ def step_planes(model: Pca) -> Floats:
 
 
 def pack_pca(
-    level: int, looks: Sequence[Floats], steering: Mask, judged: Mask, packer: Packer, most_modes: int = MAX_MODES
+    level: int, variants: Sequence[Floats], steering: Mask, judged: Mask, packer: Packer, most_modes: int = MAX_MODES
 ) -> Table:
-    """One row for each look's examples. The polish steers by the samples in `steering`."""
-    table = np.zeros(len(looks), PCA)
+    """One row for each variant's examples, into a 16-bit packer. The polish steers by the samples in `steering`."""
+    table = np.zeros(len(variants), PCA)
     inside = judged.reshape(-1)
-    for row, examples in zip(table, looks, strict=True):
+    for row, examples in zip(table, variants, strict=True):
         mean, differences = differences_from_mean(examples, judged)
         model = fit_pca(mean, differences, judged, most_modes)
         steps = step_planes(fit_pca(mean, differences[:, :1], steering, most_modes))
-        start = packer.add(np.vstack([inside, mean, inside / model.residual_variances, steps, model.modes]))
-        row["level"], row["rows"], row["columns"], row["start"], row["modes"] = (
-            level,
-            *judged.shape,
-            start,
-            len(model.modes),
-        )
+        planes = np.vstack([inside, mean, inside / np.sqrt(model.residual_variances), steps, model.modes])
+        units = np.maximum(np.abs(planes).max(axis=1), 1e-20) / np.iinfo(np.int16).max
+        units[MASK] = 1
+        row["start"], row["units"][: len(units)] = packer.add(np.rint(planes / units[:, None])), units
+        row["level"], (row["rows"], row["columns"]), row["modes"] = level, judged.shape, len(model.modes)
         row["log_variance"] = np.log(model.residual_variances[inside]).mean()
         row["variances"] = np.pad(model.variances, (0, MAX_MODES - len(model.modes)), constant_values=1)
     return table

@@ -85,7 +85,7 @@ def refined(
     shift = 2**level // 2 if finder.component.parent is None else 0
     shifted = pyramid_of(np.pad(reference, (shift, 0), "edge")) if shift else pyramids[0]
     for _ in range(REFINEMENTS):
-        packer, groups = Packer(), found.groups()
+        packer, groups = Packer(np.int16), found.groups()
         samples = np.stack(
             [
                 samples_at(pyramid, level, as_pose(pose), whole.shape, 0)
@@ -94,13 +94,13 @@ def refined(
         )
         # Learned modes would take the misalignment for a normal variation, and keep it.
         table = pack_pca(level, [samples[group] for group in groups], whole, whole, packer, LIGHT_MODES)
-        weights, offset = packer.packed(), np.array([shift, shift, 0, 0])
+        factors, offset = packer.packed(), np.array([shift, shift, 0, 0])
         for model, group in zip(table, groups, strict=True):
             found.poses[group] = [
-                polish(pyramids[image], as_pose(found.poses[image]), model, weights, scratch) for image in group
+                polish(pyramids[image], as_pose(found.poses[image]), model, factors, scratch) for image in group
             ]
             if group[0] == 0:
-                opposite = polish(shifted, as_pose(found.poses[0] + offset), model, weights, scratch) - offset
+                opposite = polish(shifted, as_pose(found.poses[0] + offset), model, factors, scratch) - offset
                 found.poses[0] = (found.poses[0] + opposite) / 2
         found = anchored(finder, found)
     return found

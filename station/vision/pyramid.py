@@ -27,6 +27,7 @@ from station.vision.simd import (
 )
 
 Floats = NDArray[np.float32]
+Shorts = NDArray[np.int16]
 LEVELS = 9
 EDGE_GAIN = 360.0
 DARK = 8.0  # grey levels added before any division by brightness, so that noise in the black stays small

@@ -100,7 +100,7 @@ def check_tables(tables: Tables, limits: NDArray[np.generic], part: Part, height
     _check_grids("templates", tables.templates, len(likelihood.PLANES), len(tables.weights))
     _require("templates", tables.templates["usual"] > 0, tables.templates["count"] > 0)
     _require("PCA models", _between(tables.pcas["modes"], 0, pca.MAX_MODES), tables.pcas["variances"] > 0)
-    _check_grids("PCA models", tables.pcas, pca.MODES + tables.pcas["modes"], len(tables.weights))
+    _check_grids("PCA models", tables.pcas, pca.MODES + tables.pcas["modes"], len(tables.factors))
     _check_local_models(tables)
     _require("sizes", scratch_samples(tables) <= MAX_SCRATCH_SAMPLES, heat_size(tables) <= MAX_SCRATCH_SAMPLES)
     _require("limits", limits.size == 2 * len(tables.nodes) * at.CHECKS, np.isfinite(limits))

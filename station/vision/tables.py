@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from station.vision.appearance.combinations import LINK
-from station.vision.appearance.local import LOCAL, Shorts
+from station.vision.appearance.local import LOCAL
 from station.vision.appearance.pca import PCA
 from station.vision.locator.likelihood import TEMPLATE
 from station.vision.locator.search import PRIOR, Table
-from station.vision.pyramid import Floats
+from station.vision.pyramid import Floats, Shorts
 
 # One component. Parents come before their children.
 NODE = np.dtype([

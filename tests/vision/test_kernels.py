@@ -133,7 +133,7 @@ def test_principal_modes_are_those_of_the_svd():
 
 @pytest.fixture(scope="module")
 def pca_model():
-    mask, packer = np.ones((25, 31), bool), Packer()
+    mask, packer = np.ones((25, 31), bool), Packer(np.int16)
     mask[:6, :9] = False
     examples = np.array([samples_at(pyramid_of(scene(seed)), 0, HOME, mask.shape) for seed in range(1, 9)])
     row = pack_pca(0, [examples], mask, mask, packer)[0]

@@ -31,10 +31,10 @@ def check(pyramid: Pyramid, tables: Tables, scratch: Scratch, readings: Readings
         model = tables.pcas[node["first_pca"] + int(row[at.VARIANT])]
         sample(pyramid, model["level"], pose, model["rows"], model["columns"], scratch.patch, scratch.seen)
         _hide(tables, node, readings, model["rows"], model["columns"], 1 << model["level"], 1.0, scratch.seen)
-        row[at.BRIGHTNESS] = math.log(difference(model, tables.weights, scratch))
+        row[at.BRIGHTNESS] = math.log(difference(model, tables.factors, scratch))
         if not node["checked"]:
             continue
-        row[at.FIT] = fit_measure(model, tables.weights, scratch) ** (1 / 3)
+        row[at.FIT] = fit_measure(model, tables.factors, scratch) ** (1 / 3)
         row[at.SPOT] = math.log(worst_residual(model, scratch))
         for mode in range(model["modes"]):
             row[at.AMOUNTS + mode] = scratch.scores[mode]

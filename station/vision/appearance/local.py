@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from station.vision.kernel import inlined, kernel
 from station.vision.pose import Pose
-from station.vision.pyramid import DARK, Floats, Pyramid, bilinear, grid_points, padded, view_of
+from station.vision.pyramid import DARK, Floats, Pyramid, Shorts, bilinear, grid_points, padded, view_of
 from station.vision.scratch import Scratch
 from station.vision.simd import (
     LANES,
@@ -57,8 +57,6 @@ MEAN_UNIT, SLOPE_UNIT, PRECISION_UNIT = 1 / 2048, 1 / 256, 1 / 16
 # Scratch planes: the features, then the samples, whose memory `strangeness` uses again.
 SEEN, SHOWN, DISTANCES, WAITING, PEAKS, BLOCKS, EXCESS, LEANING = range(FEATURES, FEATURES + 8)
 VALUES = FEATURES + SAMPLES
-
-Shorts = NDArray[np.int16]
 
 
 @kernel

@@ -108,9 +108,9 @@ def _found(
 def _polished(pyramid: Pyramid, tables: Tables, node: np.void, pose: Pose, scratch: Scratch, row: Readings) -> Pose:
     frame, models = as_pose(node["frame"]), tables.pcas[node["first_pca"] : node["first_pca"] + node["variants"]]
     pose = compose(pose, frame)
-    variant = likeliest_variant(pyramid, pose, models, tables.weights, scratch)
+    variant = likeliest_variant(pyramid, pose, models, tables.factors, scratch)
     row[at.VARIANT] = variant
-    return compose(polish(pyramid, pose, models[variant], tables.weights, scratch), relative(frame, FRAME))
+    return compose(polish(pyramid, pose, models[variant], tables.factors, scratch), relative(frame, FRAME))
 
 
 @inlined
