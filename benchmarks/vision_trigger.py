@@ -5,6 +5,7 @@ python -m benchmarks.vision_trigger [BELTS] [FIRST_SEED]
 
 import sys
 import time
+from collections import Counter
 from dataclasses import replace
 
 import cv2
@@ -43,18 +44,19 @@ def frame_cost_ms(scene: MovingBelt) -> float:
 def main(belts: int = 80, first_seed: int = 0) -> None:
     cv2.setNumThreads(1)
     errors_px: dict[bool, list[float]] = {True: [], False: []}
-    parts = missed = extra = 0
+    tallies: dict[str, Counter[str]] = {texture: Counter() for texture in TEXTURES}
     for seed in range(first_seed, first_seed + belts):
         scene = random_belt(seed)
-        found = np.array(triggered_travels_px(scene))
+        found, tally = np.array(triggered_travels_px(scene)), tallies[scene.texture]
         near = np.abs(found[:, None] - scene.places_px) < np.diff(scene.places_px)[0] / 2
         for load, place_px, matches in zip(scene.loads, scene.places_px, near.T, strict=True):
-            errors_px[load in ("good", "defective")] += (found[matches][:1] - place_px).tolist()
-        hits = int(near.any(axis=0).sum())
-        parts, missed, extra = parts + len(scene.loads), missed + len(scene.loads) - hits, extra + len(found) - hits
-        if not hits == len(found) == len(scene.loads):
-            print(f"belt {seed} ({scene.texture}, gap {scene.gap}, {' '.join(scene.loads)}): {near.sum(axis=0)}")
-    print(f"{parts} parts: {missed} missed, {extra} extra triggers")
+            is_taught = load in ("good", "defective", "turned")
+            errors_px[is_taught] += (found[matches][:1] - place_px).tolist()
+            kind = "taught parts" if is_taught else "other objects"
+            tally.update({kind: 1, f"{kind} missed": int(not matches.any())})
+        tally["extra triggers"] += len(found) - int(near.any(axis=0).sum())
+    for texture, tally in tallies.items():
+        print(f"{texture:8}", ", ".join(f"{count} {name}" for name, count in sorted(tally.items(), reverse=True)))
     for is_taught, errors in errors_px.items():
         median, p99 = np.percentile(np.abs(errors), (50, 99))
         print(f"time zero, {'taught parts' if is_taught else 'other objects'}: {median:.1f} px, p99 {p99:.1f} px")

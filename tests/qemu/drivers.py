@@ -87,7 +87,8 @@ class Rig:
         self.stop_playing()
         self.control("loop_video=1")
         self.run(
-            "systemd-run --collect --unit film -p StandardOutput=null v4l2-ctl -d /dev/video9 --set-output 0 --set-standard ntsc "
+            "systemd-run --collect --unit film -p StandardOutput=null "
+            "v4l2-ctl -d /dev/video9 --set-output 0 --set-standard ntsc "
             "--set-fmt-video-out width=720,height=480,pixelformat=YUYV,field=interlaced "
             f"--stream-out-mmap --stream-loop --stream-from /root/{film}.yuv"
         )
@@ -226,6 +227,7 @@ def test_driver_that_delivers_nothing(rig):
 def test_fatal_streaming_error(rig):
     rig.control("inject_fatal_streaming_error=1")
     wait_until(lambda: "stopped delivering" in rig.run("journalctl -u station@line1 -n 4"))
+    rig.play("good")  # vivid fails its output's stream too
     rig.expect_recovery()
 
 
