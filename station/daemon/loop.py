@@ -5,6 +5,7 @@ import select
 from collections import deque
 from concurrent.futures import Future
 from time import monotonic_ns
+from typing import Any
 
 from station.daemon.announcer import Announcer
 from station.daemon.commands import Commands
@@ -85,8 +86,8 @@ class Loop:
             self._link.speak(self._line_state())
         self._keep_house(frames, monotonic_ns())
 
-    def _wait(self) -> list[object]:
-        sources: list[object] = [self._equipment.camera, self._equipment.mailbox]
+    def _wait(self) -> list[Any]:
+        sources: list[Any] = [self._equipment.camera, self._equipment.mailbox]
         now_ns = monotonic_ns()
         wake_ns = min(now_ns + IDLE_TURN_NS, self._parts.sequencer.next_deadline_ns)
         if self._link:
