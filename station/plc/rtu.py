@@ -5,7 +5,7 @@ and CRC. pymodbus knows the lengths, the CRC and the messages. Its own framer is
 it waits for the end of whatever long frame a burst of noise seems to start, and misses the real ones meanwhile.
 """
 
-from pymodbus.framer.rtu import FramerRTU
+from pymodbus.framer.base import FramerRTU
 from pymodbus.pdu import DefinePDU
 
 from station.config.plc import PlcConfig
