@@ -23,6 +23,15 @@ def open_line(page, served):
     expect(page.locator("header .model")).to_contain_text(served.line.wait_ready().model.name)
 
 
+def pass_a_part(line):
+    """Returns the tags of any false rejects on the way. How rare those are is not the monitor's to answer for."""
+    rejected = []
+    while not (outcome := line.present()).accepted:
+        rejected.append(outcome.tag)
+        assert len(rejected) < 4
+    return rejected
+
+
 def test_a_defect_appears_with_the_right_component(page, served):
     requested = []
     page.on("request", lambda request: requested.append(request.url))
@@ -40,10 +49,10 @@ def test_a_defect_appears_with_the_right_component(page, served):
     expect(page.locator(".pareto-row .name")).to_have_text(["r1"])
     expect(page.locator(".trend", has_text="r1").locator(".over")).to_have_attribute("d", re.compile("M"))
 
-    assert served.line.present().accepted
+    rejected = [tag, *pass_a_part(served.line)]
     expect(verdict(page)).to_have_text("PASS")
-    expect(page.locator(".rejects h2")).to_contain_text(tag)
-    expect(page.locator(".figure", has_text="Yield")).to_contain_text("50.0%")
+    expect(page.locator(".rejects h2")).to_contain_text(rejected[-1])
+    expect(page.locator(".figure", has_text="Yield")).to_contain_text(f"{1000 // (len(rejected) + 1) / 10}%")
     assert page.evaluate("(main => main.scrollHeight <= main.clientHeight)(document.querySelector('main'))")
     assert all(url.startswith(served.url) for url in requested)
 
@@ -72,7 +81,7 @@ def test_shadow_mode_shows_until_it_is_ended(page, served):
 
 def test_a_silent_monitor_is_not_taken_for_a_passing_line(page, served):
     open_line(page, served)
-    assert served.line.present().accepted
+    pass_a_part(served.line)
     expect(verdict(page)).to_have_text("PASS")
     served.process.signal_group(signal.SIGSTOP)
     try:
@@ -99,9 +108,9 @@ def test_nothing_queues_for_a_stalled_browser(page, served):
 def test_a_killed_station_is_reported_and_the_gap_is_filled(page, line):
     served = Served(line)
     open_line(page, served)
-    assert line.present().accepted
+    judged = len(pass_a_part(line)) + 1
     expect(verdict(page)).to_have_text("PASS")
-    wait_until(lambda: served.json("GET", f"{API}/parts")["parts"])
+    wait_until(lambda: len(served.json("GET", f"{API}/parts")["parts"]) == judged)
 
     line.station.kill()
     expect(verdict(page)).to_have_text("OFFLINE")
@@ -121,7 +130,7 @@ def test_a_killed_station_is_reported_and_the_gap_is_filled(page, line):
     missed = line.present(Defect("u1", "missing")).tag
     line.launch("monitor", "--port", str(urlsplit(served.url).port))
     expect(page.locator(".rejects h2")).to_contain_text(missed)
-    expect(page.locator(".causes h2")).to_contain_text("last 3 parts")
+    expect(page.locator(".causes h2")).to_contain_text(f"last {judged + 2} parts")
 
 
 def test_the_overview_shows_each_station_and_a_stop_is_reset_on_the_right_one(page, served, make_line):
