@@ -287,24 +287,6 @@ def test_watchdog_leaves_an_idle_station_alone_and_ends_a_stuck_one(rig):
     rig.expect_recovery(stopped)
 
 
-def test_stop_step_clears_a_relay_after_a_kill(rig):
-    ready_on, ready_off = bytes.fromhex("A00201A3"), bytes.fromhex("A00200A2")
-    heard = bytearray()
-
-    def hears(command):
-        heard.extend(rig.relay.read(0.1))
-        return command in heard
-
-    rig.run("mkdir -p /run/systemd/system/station@line2.service.d")
-    rig.run("printf '[Service]\nRestart=no' >/run/systemd/system/station@line2.service.d/once.conf")
-    rig.run("systemctl daemon-reload; systemctl start station@line2")
-    wait_until(lambda: hears(ready_on))
-    heard.clear()
-    rig.run(f"kill -9 {rig.unit('MainPID', 'line2')}")
-    wait_until(lambda: hears(ready_off))
-    assert heard.rfind(ready_off) > heard.rfind(ready_on)
-
-
 def test_monitor_serves_under_its_unit(rig):
     rig.run("systemctl start station-monitor@line1")
     fetch = "python3 -c 'from urllib.request import urlopen; print(urlopen(\"http://127.0.0.1:8080/metrics\").read())'"
@@ -316,3 +298,22 @@ def test_exposure_and_clean_stop(rig):
     assert rig.run(f"stat -c %U /proc/{rig.unit('MainPID')}").strip() == "station"
     rig.run("systemctl stop station@line1")
     assert rig.unit("Result") == "success"
+
+
+def test_stop_step_clears_a_relay_after_a_kill(rig):
+    ready_on, ready_off = bytes.fromhex("A00201A3"), bytes.fromhex("A00200A2")
+    heard = bytearray()
+
+    def hears(command):
+        heard.extend(rig.relay.read(0.1))
+        return command in heard
+
+    rig.run("systemctl stop station@line1 station-monitor@line1 film")  # the guest has no time to spare for them
+    rig.run("mkdir -p /run/systemd/system/station@line2.service.d")
+    rig.run("printf '[Service]\nRestart=no' >/run/systemd/system/station@line2.service.d/once.conf")
+    rig.run("systemctl daemon-reload; systemctl start station@line2")
+    wait_until(lambda: hears(ready_on))
+    heard.clear()
+    rig.run(f"kill -9 {rig.unit('MainPID', 'line2')}")
+    wait_until(lambda: hears(ready_off))
+    assert heard.rfind(ready_off) > heard.rfind(ready_on)
