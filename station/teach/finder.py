@@ -1,5 +1,6 @@
 """Searches the training images for one component, with templates made from its examples."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -7,18 +8,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from station.config.part import Region
+from station.errors import TrainingError
 from station.teach.priors import Poses
 from station.teach.subjects import Subject
 from station.teach.templates import coefficient_mask, fit_template, grid_shape, pack_templates, search_levels
 from station.teach.weights import Packer
-from station.vision.locator.search import Table, search, search_samples
+from station.vision.locator.search import Table, scan_views, search, search_samples
 from station.vision.pose import Pose, as_pose, compose, relative
 from station.vision.pyramid import Floats, Pyramid, patch_at
 from station.vision.scratch import scratch_for
+from station.vision.table_checks import MAX_SCRATCH_SAMPLES
 
 Indices = NDArray[np.int64]
 
 FOLDS = 3
+MAX_SCAN_WORK = 2e10  # coefficients, about a second an image
 RATIO_OF_A_STRANGER = 2.0  # the L / N to expect when there is only one example, which matches itself perfectly
 CORRECTION_REACH = 3.0, 0.05, 1.0  # how far from where a user put it a component is still sought
 
@@ -76,6 +80,18 @@ def fit_looks(
     return pack_templates(list(zip(*levels, strict=True)), usual, packer)
 
 
+def _refuse_if_endless(component: Subject, prior: np.void, templates: Table) -> None:
+    samples = search_samples(prior, templates)
+    if (
+        samples > MAX_SCRATCH_SAMPLES
+        or samples * math.prod(scan_views(prior, templates[0])) * templates[0]["count"] > MAX_SCAN_WORK
+    ):
+        raise TrainingError(
+            f"component {component.name!r}: its search range is too large for so small a box; "
+            "give it a `search` with a smaller shift_px or angle_deg, or draw a larger box"
+        )
+
+
 @dataclass(frozen=True)
 class Finder:
     component: Subject
@@ -105,6 +121,7 @@ class Finder:
     def search(self, patches: list[Floats], groups: Sequence[Indices], images: Indices, into: Alignment) -> None:
         packer = Packer()
         templates = fit_looks(self.component, patches, groups, packer, self.without)
+        _refuse_if_endless(self.component, self.prior, templates)
         weights, scratch = packer.packed(), scratch_for(search_samples(self.prior, templates))
         for image in images:
             parent, prior = as_pose(self.parents[image]), self.prior.copy()

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from station.config.part import Component
 from station.teach.subjects import Subject
 from station.teach.templates import finest_level, grid_shape, search_levels
-from station.vision.locator.search import MAX_STEPS, PRIOR
+from station.vision.locator.search import MAX_STEPS
 from station.vision.pose import Pose, relative
 from station.vision.pyramid import Pyramid, patch_at
-from station.vision.scratch import PATHS
+from station.vision.scratch import PATHS, PRIOR
 
 Poses = NDArray[np.float64]
 

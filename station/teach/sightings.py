@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from station.config.part import Component
+from station.errors import TrainingError
 from station.records.photo import Pixels
 from station.teach import priors
 from station.teach.alignment import align, anchored, by_own_area
@@ -21,6 +22,7 @@ from station.vision.pyramid import Floats, Pyramid, of_edges, pyramid_of
 from station.vision.scratch import scratch_for
 
 REFINEMENTS = 3
+LEAST_ROOT_RATIO = 0.2
 # In L / N: below the first, edge strength is tried in place of grey level.
 WEAK_RATIO, CLEAR_GAIN = 0.8, 0.2
 
@@ -55,6 +57,11 @@ def sight(
         other, rival = align(Finder(component, [of_edges(pyramid) for pyramid in pyramids], parents, prior, placed))
         if by_edges := _steadier(parents, rival, found, above):
             finder, found = other, rival
+    if above is None and np.median(found.ratios) < LEAST_ROOT_RATIO:
+        raise TrainingError(
+            f"component {component.name!r} was not found in most of the images; "
+            "check that they show the same part as the reference, within its `search` range"
+        )
     own = by_own_area(finder, found) if component.children else None
     found = refined(finder, own or found, pyramids, reference, component.children if own else ())
     patches = search_patches(component, finder.pyramids, found.poses)

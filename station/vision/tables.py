@@ -8,8 +8,9 @@ from station.vision.appearance.combinations import LINK
 from station.vision.appearance.local import LOCAL
 from station.vision.appearance.pca import PCA
 from station.vision.locator.likelihood import TEMPLATE
-from station.vision.locator.search import PRIOR, Table
+from station.vision.locator.search import Table
 from station.vision.pyramid import Floats, Shorts
+from station.vision.scratch import PRIOR
 
 # One component. Parents come before their children.
 NODE = np.dtype([

@@ -42,6 +42,12 @@ def test_the_status_says_what_is_wrong(model, name, kind, status):
     assert_fails(model, with_defect(small_board(), name, kind), name, status)
 
 
+@pytest.mark.parametrize("degrees", [35, 180])
+def test_a_component_turned_far_round_is_called_turned(model, degrees):
+    assert_fails(model, with_defect(small_board(), "c1", "turned", degrees), "c1", "misplaced")
+    assert "turned" in inspect(model, render(small_board(), 1, [Defect("c1", "turned", degrees)]).pixels).reason
+
+
 def test_sound_components_of_a_bad_board_stay_ok(demo_model):
     for seed in BAD_SEEDS:
         found = inspect(demo_model, render(DEMO, seed, [Defect("driver", "missing"), Defect("label", "wrong")]).pixels)

@@ -1,4 +1,3 @@
-
 import msgspec
 import numpy as np
 import pytest
@@ -34,6 +33,18 @@ REFERENCE, GOOD = reference(BOARD), good_photos(BOARD, range(14))
 def test_what_cannot_make_a_model_is_refused(part, good, message):
     with pytest.raises(TrainingError, match=message):
         train(part, REFERENCE, good)
+
+
+def test_images_of_noise_are_refused():
+    frames = np.random.default_rng(0).integers(256, size=(12, 180, 240), dtype=np.uint8)
+    snow = [Photo(f"{number}.png", pixels) for number, pixels in enumerate(frames)]
+    with pytest.raises(TrainingError, match="'board' was not found in most"):
+        train(BOARD.part, snow[0], snow)
+
+
+def test_a_search_that_would_take_for_ever_is_refused():
+    with pytest.raises(TrainingError, match="'r1': its search range is too large"):
+        train(with_component(BOARD, "r1", search=Search(4000, 180, 0.3), box=(76, 100, 30, 30)).part, REFERENCE, GOOD)
 
 
 def test_the_reference_has_its_drawn_poses_and_counts_once():

@@ -13,10 +13,6 @@ from station.vision.scratch import Scratch
 
 Table = NDArray[np.void]
 
-# The Gaussian prior (2) on a pose in its parent's frame. `spread` and `reach` hold shift, angle and scale;
-# nothing beyond `reach` is looked at.
-PRIOR = np.dtype([("mean", "f8", 4), ("spread", "f8", 3), ("reach", "f8", 3), ("paths", "i8"), ("budget", "i8")])
-
 SEED_STEP_PX = 1.0  # how far a typical coefficient moves between two scanned angles or scales
 SAME_PLACE_PX = 1.2
 CONVERGED_PX = 0.2
@@ -49,6 +45,13 @@ def scan_reach(prior: np.void, template: np.void, angle: float, doubt_px: float)
     """How many level pixels the scan must shift a template, turned by `angle`, to cover the prior's square."""
     reach_px: float = (prior["reach"][0] + doubt_px) * (abs(math.cos(angle)) + abs(math.sin(angle)))
     return math.ceil(reach_px / (1 << int(template["level"])) - 0.5)
+
+
+@kernel
+def scan_views(prior: np.void, template: np.void) -> tuple[int, int]:
+    """How many angles, and how many scales, the scan tries."""
+    per_unit = radius(template) / SEED_STEP_PX
+    return 2 * int(prior["reach"][1] * per_unit) + 1, 2 * int(prior["reach"][2] * per_unit) + 1
 
 
 def search_samples(prior: np.void, templates: Table) -> int:
@@ -123,8 +126,7 @@ def _seed(
 ) -> None:
     """Scan every shift, at angles and scales spread evenly over the prior's reach."""
     mean, reach, pitch = prior["mean"], prior["reach"], 1 << template["level"]
-    turns = 2 * int(reach[1] * radius(template) / SEED_STEP_PX) + 1
-    sizes = 2 * int(reach[2] * radius(template) / SEED_STEP_PX) + 1
+    turns, sizes = scan_views(prior, template)
     candidates = scratch.candidates[: prior["paths"]]
     for view in range(turns * sizes):
         angle = mean[2] + (view % turns - turns // 2) * 2 * reach[1] / turns

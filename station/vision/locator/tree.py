@@ -15,13 +15,15 @@ from station.vision.scratch import Scratch
 from station.vision.tables import Tables
 
 # A match below this share of the usual L is doubtful.
-DOUBTFUL_SHARE = 0.5
+DOUBTFUL_SHARE, CERTAIN_SHARE = 0.5, 0.7
+# So many doubtful children in a frame are sought again at every angle, to tell "turned" from "missing".
+SECOND_LOOKS = 3
 
 
 @kernel
 def locate(pyramid: Pyramid, tables: Tables, scratch: Scratch, readings: Readings) -> None:
     """Every component gets its best pose, however poor: a child can show that a faint parent is there."""
-    scratch.work[0] = 0
+    scratch.work[0] = second_looks = 0
     for index in range(len(tables.nodes)):
         if tables.nodes[index]["by_edges"]:
             fill_edges(pyramid)
@@ -38,9 +40,11 @@ def locate(pyramid: Pyramid, tables: Tables, scratch: Scratch, readings: Reading
             lever_px = math.hypot(prior["mean"][0], prior["mean"][1])
             doubt_px = min(above[at.DOUBT] + above[at.DOUBT + 1] * lever_px, MAX_DOUBT_PX)
         put_pose(row[at.EXPECTED :], compose(parent, as_pose(prior["mean"])))
-        pose = _polished(
-            pyramid, tables, node, _found(pyramid, tables, index, parent, doubt_px, scratch, row), scratch, row
+        may_turn = (
+            second_looks < SECOND_LOOKS and node["parent"] >= 0 and readings[node["parent"], at.SHARE] > DOUBTFUL_SHARE
         )
+        pose, looked_again = _found(pyramid, tables, index, parent, doubt_px, may_turn, scratch, row)
+        pose, second_looks = _polished(pyramid, tables, node, pose, scratch, row), second_looks + looked_again
         put_pose(row[at.POSE :], pose)
         away = offset(prior, relative(parent, pose))
         put_pose(row[at.RANGE_X :], away)
@@ -78,9 +82,11 @@ def _found(
     index: int,
     parent: Pose,
     doubt_px: float,
+    may_turn: bool,
     scratch: Scratch,
     row: Readings,
-) -> Pose:
+) -> tuple[Pose, bool]:
+    """The pose, and whether it took a second look."""
     node, prior = tables.nodes[index], tables.priors[index]
     depth, count = node["depth"], node["looks"] * node["depth"]
     pyramid = of_edges(pyramid) if node["by_edges"] else pyramid
@@ -96,12 +102,23 @@ def _found(
         )
         if own_share > min(share, DOUBTFUL_SHARE):
             pose, share = own_pose, max(share, own_share if own_share > DOUBTFUL_SHARE else 0.0)
+    look_again = may_turn and share <= DOUBTFUL_SHARE and prior["reach"][1] < math.pi
+    if look_again:
+        scratch.prior[0] = prior
+        wide = scratch.prior[0]
+        wide["reach"][1] = wide["spread"][1] = math.pi
+        wide["budget"] *= 2
+        turned, turned_share = _best(
+            pyramid, parent, doubt_px, wide, whole[:count], depth, tables.weights, scratch, row
+        )
+        if turned_share > CERTAIN_SHARE:
+            pose, share = turned, turned_share
     row[at.SHARE] = share
     row[at.FAINTNESS] = row[at.ABSENCE] = -share * finest["usual"]
     # Appendix A: a pose is known to a share of its finest pixel, and the less well the poorer the match.
     row[at.DOUBT] = 0.1 * (1 << finest["level"]) / max(share, 0.1) ** 2
     row[at.DOUBT + 1] = row[at.DOUBT] * 2 / math.hypot(node["width"], node["height"])
-    return pose
+    return pose, look_again
 
 
 @inlined
