@@ -90,18 +90,18 @@ def _tray(sketch, marking):
 
 @cache
 def stack(levels):
-    """Each level sits on the one before, off-centre and with some play."""
+    """Each level sits on the one before, off-centre, with some play, and leaves a rim of it in view."""
     pieces = [
         piece(
             f"level{n}",
             f"level{n - 1}" if n else None,
-            (30 + 18 * n, 30 + 8 * n, 260 - 26 * n, 180 - 19 * n),
+            (40 + 28 * n, 40 + 18 * n, 420 - 48 * n, 320 - 38 * n),
             plate((95, 170, 60, 205)[n % 4]),
             play_px=0.5,
         )
         for n in range(levels)
     ]
-    return Assembly("stack", 320, 240, tuple(pieces), shift_px=6, angle_deg=3)
+    return Assembly("stack", 500, 400, tuple(pieces), shift_px=6, angle_deg=3)
 
 
 def bottle(spin_deg=0.0):

@@ -25,17 +25,17 @@ def assert_discerning(model, shoot, *defects):
         assert_fails(model, partial(shoot, defects=[defect]), defect.component)
 
 
-def in_changing_light(spread):
+def in_changing_light(spread, exposure=1.0):
     def shoot(seed, defects=()):
         gain, uneven, direction = np.random.default_rng(seed).uniform(-1, 1, 3)
-        light = Conditions(gain=1 + spread * gain, uneven=spread * abs(uneven), uneven_deg=180 * direction)
+        light = Conditions(gain=exposure * (1 + spread * gain), uneven=spread * abs(uneven), uneven_deg=180 * direction)
         return render(BOARD, seed, defects, light)
 
     return shoot
 
 
 def test_light_that_varied_in_training():
-    shoot = in_changing_light(0.2)
+    shoot = in_changing_light(0.2, exposure=0.85)  # so that the crystal never burns out
     assert_discerning(teach(BOARD, shoot), shoot, Defect("r1", "wrong"), Defect("c1", "shade"), Defect("u1", "blemish"))
 
 

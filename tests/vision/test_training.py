@@ -43,8 +43,9 @@ def test_images_of_noise_are_refused():
 
 
 def test_a_search_that_would_take_for_ever_is_refused():
-    with pytest.raises(TrainingError, match="'r1': its search range is too large"):
-        train(with_component(BOARD, "r1", search=Search(4000, 180, 0.3), box=(76, 100, 30, 30)).part, REFERENCE, GOOD)
+    part = with_component(BOARD, "board", search=Search(4000, 180, 0.3)).part
+    with pytest.raises(TrainingError, match="'board': its search range is too large"):
+        train(part, REFERENCE, GOOD)
 
 
 def test_the_reference_has_its_drawn_poses_and_counts_once():

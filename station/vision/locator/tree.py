@@ -15,7 +15,7 @@ from station.vision.scratch import Scratch
 from station.vision.tables import Tables
 
 # A match below this share of the usual L is doubtful.
-DOUBTFUL_SHARE, CERTAIN_SHARE = 0.5, 0.7
+DOUBTFUL_SHARE = 0.5
 # So many doubtful children in a frame are sought again at every angle, to tell "turned" from "missing".
 SECOND_LOOKS = 3
 
@@ -95,10 +95,9 @@ def _found(
     pose, share = _best(pyramid, parent, doubt_px, prior, whole[:count], depth, tables.weights, scratch, row)
     if node["bare"]:
         # Its own features have the last word: near a good match, or anywhere if its children seem to be gone.
-        if share > DOUBTFUL_SHARE:
-            parent, prior, doubt_px = pose, tables.near_priors[index], 0.0
+        about, within = (pose, tables.near_priors[index]) if share > DOUBTFUL_SHARE else (parent, prior)
         own_pose, own_share = _best(
-            pyramid, parent, doubt_px, prior, whole[count : 2 * count], depth, tables.weights, scratch, row
+            pyramid, about, doubt_px, within, whole[count : 2 * count], depth, tables.weights, scratch, row
         )
         if own_share > min(share, DOUBTFUL_SHARE):
             pose, share = own_pose, max(share, own_share if own_share > DOUBTFUL_SHARE else 0.0)
@@ -111,7 +110,7 @@ def _found(
         turned, turned_share = _best(
             pyramid, parent, doubt_px, wide, whole[:count], depth, tables.weights, scratch, row
         )
-        if turned_share > CERTAIN_SHARE:
+        if turned_share > max(DOUBTFUL_SHARE, 2 * share):
             pose, share = turned, turned_share
     row[at.SHARE] = share
     row[at.FAINTNESS] = row[at.ABSENCE] = -share * finest["usual"]
