@@ -15,6 +15,7 @@ from station.teach.weights import Packer
 from station.vision.appearance.combinations import LINK
 from station.vision.appearance.local import LOCAL
 from station.vision.locator.search import Table
+from station.vision.pyramid import Floats
 from station.vision.tables import NODE, Tables
 
 
@@ -45,7 +46,7 @@ def _templates(node: np.void, seen: Sightings, images: Indices, weights: Packer)
     )
 
 
-def _variant_samples(appearance: Appearance, images: Indices) -> list[np.ndarray]:
+def _variant_samples(appearance: Appearance, images: Indices) -> list[Floats]:
     """Every variant keeps its number, so one that only the other images show borrows its examples from them."""
     taught = np.isin(appearance.images, images)
     members = [appearance.variants == variant for variant in range(appearance.variants.max() + 1)]

@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from station.config.part import Part
 from station.errors import TrainingError
@@ -42,10 +43,8 @@ def train(
     photos, studied, suspects = _study_without_suspects(
         part, admit(part, reference, good, bad), corrections, vouched, progress or (lambda *_: None)
     )
-    ordinary = np.array([photo.name not in vouched for photo in photos])
-    calibration = calibrate(
-        part, studied.tables, studied.held_out, ordinary if ordinary.sum() >= MIN_IMAGES else ordinary | True
-    )
+    ordinary = _ordinary(part, studied, np.array([photo.name in vouched for photo in photos]))
+    calibration = calibrate(part, studied.tables, studied.held_out, ordinary)
     workspace = Workspace(studied.tables, *reference.pixels.shape)
     good_readings = studied.held_out.copy()
     for image in np.flatnonzero(~ordinary):
@@ -73,6 +72,14 @@ def train(
     return Model(ModelFacts(ENGINE, part, width, height, report), arrays_of(studied.tables, calibration.limits))
 
 
+def _ordinary(part: Part, studied: Study, vouched: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Every image but those that were vouched for and would have failed."""
+    if (~vouched).sum() < MIN_IMAGES:
+        return np.ones_like(vouched)
+    limits = calibrate(part, studied.tables, studied.held_out[~vouched]).limits
+    return np.asarray(~vouched | (scores_of(studied.held_out, limits).max(axis=(1, 2)) <= 1))
+
+
 def _study_without_suspects(
     part: Part, photos: list[Photo], corrections: Corrections, vouched: Collection[str], progress: Progress
 ) -> tuple[list[Photo], Study, list[Suspect]]:
@@ -91,7 +98,7 @@ def _study_without_suspects(
     return photos, studied, suspects
 
 
-def _suspects(part: Part, studied: Study, open_to_doubt: np.ndarray, room: int) -> dict[int, str]:
+def _suspects(part: Part, studied: Study, open_to_doubt: NDArray[np.bool_], room: int) -> dict[int, str]:
     """By image, what looks wrong with it."""
     found: dict[int, str] = {}
     kept = np.arange(len(open_to_doubt))
@@ -106,7 +113,7 @@ def _suspects(part: Part, studied: Study, open_to_doubt: np.ndarray, room: int) 
     return found
 
 
-def _looks_wrong(readings: np.ndarray, limits: Limits, others: int) -> bool:
+def _looks_wrong(readings: at.Readings, limits: Limits, others: int) -> bool:
     scores = scores_of(readings, limits)
     scores[:, at.OVERHANG] = 0  # the training images are what says how much overhang is normal
     return bool(scores.max() > SUSPECT_SCORE + BENEFIT_OF_DOUBT / others)
