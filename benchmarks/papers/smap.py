@@ -41,5 +41,7 @@ def search_cost(board, model):
     for photo in good_photos(board, TEST_SEEDS):
         start = thread_time()
         inspect(model, photo.pixels)
-        costs.append(((thread_time() - start) * 1e3, model.workspace.scratch.work[0] / photo.pixels.size))
+        elapsed_ms = (thread_time() - start) * 1e3
+        with model.workspace() as space:
+            costs.append((elapsed_ms, space.scratch.work[0] / photo.pixels.size))
     return np.mean(costs, axis=0)

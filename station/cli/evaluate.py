@@ -42,6 +42,7 @@ def command(
         raise StationError(f"{report}: exists and is not an HTML file; give --report a name such as report.html")
     file, labelled = load_model(model), find_labelled(folder)
     load_kernels()
+    file.self_test()
     with progress_display() as show:
         evaluation = evaluate(file, labelled, show)
     if json:

@@ -44,6 +44,7 @@ def command(
     names, all_found = _expand(images)
     overlays = _overlay_paths(names, overlay) if overlay else {}
     load_kernels()
+    file.self_test()
 
     def judge(name: str) -> Inspection:
         inspection = judge_file(file, Path(name))

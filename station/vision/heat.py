@@ -12,12 +12,12 @@ from station.vision.model import Model
 from station.vision.pose import as_pose, compose
 from station.vision.pyramid import Floats
 from station.vision.regions import outline
-from station.vision.workspace import local_models_of
+from station.vision.workspace import Workspace, local_models_of
 
 
-def heat_map(model: Model, inspection: Inspection) -> Floats:
-    """Of the frame that this thread inspected last; 1 is the limit."""
-    workspace, (centres, slopes) = model.workspace, model.judge.limits
+def heat_map(model: Model, workspace: Workspace, inspection: Inspection) -> Floats:
+    """Of the frame that the workspace measured last; 1 is the limit."""
+    centres, slopes = model.judge.limits
     heat, maps = np.zeros((model.facts.height, model.facts.width), np.float32), workspace.heat
     for node in model.tables.nodes:
         row = node["component"]

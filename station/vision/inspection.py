@@ -21,10 +21,15 @@ from station.vision.workspace import Workspace
 def inspect(model: Model, pixels: Pixels) -> Inspection:
     """Safe to call from several threads at once; the kernels release the GIL."""
     start = perf_counter()
+    with model.workspace() as workspace:
+        inspection = _judge(model, workspace, pixels)
+    return replace(inspection, elapsed_ms=(perf_counter() - start) * 1e3)
+
+
+def _judge(model: Model, workspace: Workspace, pixels: Pixels) -> Inspection:
     if pixels.dtype != np.uint8 or pixels.shape != (model.facts.height, model.facts.width):
         return Inspection(verdict="error", score=None, reason=_unsuitable(model, pixels), elapsed_ms=0.0)
-    inspection = model.judge.inspection(model.workspace.measure(pixels))
-    return replace(inspection, elapsed_ms=(perf_counter() - start) * 1e3)
+    return model.judge.inspection(workspace.measure(pixels))
 
 
 def _unsuitable(model: Model, pixels: Pixels) -> str:
@@ -36,19 +41,23 @@ def _unsuitable(model: Model, pixels: Pixels) -> str:
 
 def explain(model: Model, pixels: Pixels) -> tuple[Inspection, Floats]:
     """The inspection, and a heat map of the frame in which 1 is the limit."""
-    inspection = inspect(model, pixels)
-    return inspection, heat_map(model, inspection) if inspection.components else np.zeros(pixels.shape[:2], np.float32)
+    start = perf_counter()
+    with model.workspace() as workspace:
+        inspection = replace(_judge(model, workspace, pixels), elapsed_ms=(perf_counter() - start) * 1e3)
+        if inspection.verdict == "error":
+            return inspection, np.zeros(pixels.shape[:2], np.float32)
+        return inspection, heat_map(model, workspace, inspection)
 
 
 def stage_times_ms(model: Model, pixels: Pixels) -> dict[str, float]:
-    space = model.workspace
-    stages: dict[str, Callable[[], object]] = {
-        "pyramid": lambda: fill(space.pyramid, flatten(pixels)),
-        "locate": lambda: locate(space.pyramid, space.tables, space.scratch, space.readings),
-        "check": lambda: check(space.pyramid, space.tables, space.scratch, space.readings, space.heat),
-        "verdict": lambda: model.judge.inspection(space.readings),
-    }
-    return {name: timeit(stage, number=1) * 1e3 for name, stage in stages.items()}
+    with model.workspace() as space:
+        stages: dict[str, Callable[[], object]] = {
+            "pyramid": lambda: fill(space.pyramid, flatten(pixels)),
+            "locate": lambda: locate(space.pyramid, space.tables, space.scratch, space.readings),
+            "check": lambda: check(space.pyramid, space.tables, space.scratch, space.readings, space.heat),
+            "verdict": lambda: model.judge.inspection(space.readings),
+        }
+        return {name: timeit(stage, number=1) * 1e3 for name, stage in stages.items()}
 
 
 def warm_up() -> None:

@@ -1,7 +1,7 @@
 """A trained model, and the arrays that a file keeps of it."""
 
-import threading
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 import numpy as np
 from msgspec import Struct
@@ -60,12 +60,16 @@ class Model:
         )
         self.judge = Judge(facts.part, limits)
         self.arrays = arrays_of(self.tables, limits)
-        self._threads = threading.local()
+        self._idle: list[Workspace] = []
 
-    @property
-    def workspace(self) -> Workspace:
-        """The calling thread's own."""
-        if not hasattr(self._threads, "workspace"):
-            self._threads.workspace = Workspace(self.tables, self.facts.height, self.facts.width)
-        workspace: Workspace = self._threads.workspace
-        return workspace
+    @contextmanager
+    def workspace(self) -> Iterator[Workspace]:
+        """One that no other thread is using. They are kept, so the self-test leaves one ready for the first part."""
+        try:
+            workspace = self._idle.pop()
+        except IndexError:
+            workspace = Workspace(self.tables, self.facts.height, self.facts.width)
+        try:
+            yield workspace
+        finally:
+            self._idle.append(workspace)

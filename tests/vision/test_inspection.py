@@ -32,7 +32,8 @@ def test_running_out_of_work_fails(model):
 
 @pytest.mark.parametrize("column", [at.FIT, at.SHIFT_X, at.LOCAL, at.OVERHANG])
 def test_a_reading_that_is_not_a_number_fails(model, column):
-    readings = model.workspace.measure(GOOD).copy()
+    with model.workspace() as space:
+        readings = space.measure(GOOD).copy()
     assert model.judge.inspection(readings).verdict == "pass"
     readings[1, column] = np.nan
     found = model.judge.inspection(readings)
