@@ -1,5 +1,6 @@
 """`station run`."""
 
+import os
 from pathlib import Path
 
 from station.config.station import load_station_config
@@ -21,7 +22,9 @@ def command(*, config: Path, verbose: bool = False) -> None:
     station = load_station_config(config)
 
     from station.camera.source import FrameSource
+    from station.store.history_writer import lock_history
 
+    os.close(lock_history(station.history.path))  # a second station must be refused before it touches the camera
     with FrameSource(station.camera) as camera:
         from station.daemon.run import run_station  # the capture process starts up while numba loads
 
