@@ -30,7 +30,11 @@ export function trainStep(view, draft) {
   const progress = h(".stack", { hidden: true },
     h(".row.spread", stage, action("", "Cancel", () => change("DELETE", `${draft.url}/training`))), bar);
 
+  // Saving the rate and pressing Train each refresh, and the older must not draw over the newer.
+  let newest = 0;
+
   async function refresh() {
+    const turn = ++newest;
     let training = await get(`${draft.url}/training`);
     if (training.running) {
       [controls.hidden, progress.hidden] = [true, false];
@@ -44,6 +48,7 @@ export function trainStep(view, draft) {
       training = await get(`${draft.url}/training`);
     }
     const outcome = await get(`${draft.url}/outcome`);
+    if (turn !== newest) return;
     [controls.hidden, progress.hidden] = [false, true];
     fill(remarks,
       training.error && h("p.complaint", training.error),
