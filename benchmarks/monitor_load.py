@@ -54,6 +54,9 @@ def set_browser_policy(policy):
         with suppress(psutil.Error, OSError):
             for thread in process.threads() if "chrom" in process.name() else ():
                 os.sched_setscheduler(thread.id, policy, os.sched_param(0))
+            # Chromium has a session of its own, and Linux shares time between sessions first: see sched(7).
+            if policy == os.SCHED_IDLE and "chrom" in process.name() and os.getsid(process.pid) != os.getsid(0):
+                Path(f"/proc/{process.pid}/autogroup").write_text("19")
 
 
 def run_parts(line, seconds, between_parts):
