@@ -74,7 +74,7 @@ def train(
 
 def _ordinary(part: Part, studied: Study, vouched: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """Every image but those that were vouched for and would have failed."""
-    if (~vouched).sum() < MIN_IMAGES:
+    if not vouched.any() or (~vouched).sum() < MIN_IMAGES:
         return np.ones_like(vouched)
     limits = calibrate(part, studied.tables, studied.held_out[~vouched]).limits
     return np.asarray(~vouched | (scores_of(studied.held_out, limits).max(axis=(1, 2)) <= 1))
